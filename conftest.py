@@ -40,7 +40,7 @@ def pytest_collection_modifyitems(config, items):
 def _what_is_missing(item):
     has_torch = importlib.util.find_spec("torch")
     if item.path.suffix == ".ipynb":
-        needs_torch = b"from course_lib import tiny" in item.path.read_bytes()
+        needs_torch = b'"needs_torch": true' in item.path.read_bytes()
         return "torch is not installed" if needs_torch and not has_torch else None
     if item.get_closest_marker("browser"):
         from tools.lab import find_chromium

@@ -1,6 +1,6 @@
 """The array types of the course, and the checks that turn bad input into a clear error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -46,6 +46,16 @@ def as_mask(allowed: ArrayLike, shape: tuple[int, ...]) -> Mask:
             "It needs one row per query and one column per key."
         )
     return mask
+
+
+def one_per_label(labels: Sequence[str], values: ArrayLike, name: str) -> Array:
+    """One finite number for each label."""
+    array = as_floats(values, name).astype(float)
+    if array.shape != (len(labels),) or not len(labels):
+        raise ValueError(f"Expected {len(labels)} {name} in one row, but got shape {array.shape}.")
+    if not np.isfinite(array).all():
+        raise ValueError(f"The {name} contain NaN or infinity, which cannot be drawn.")
+    return array
 
 
 def require_count(value: int, name: str, least: int = 0) -> None:

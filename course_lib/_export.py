@@ -1,30 +1,15 @@
-"""Writes the course as web pages that load nothing from anywhere."""
+"""Writes the course into a folder as web pages, with or without the answers."""
 
-import html
 import importlib.util
 import json
-import re
 from pathlib import Path
-from typing import Any
-
-from latex2mathml.converter import convert as to_mathml
-from markdown_it import MarkdownIt
-from mdit_py_plugins.anchors import anchors_plugin
-from mdit_py_plugins.dollarmath import dollarmath_plugin
-from pygments import highlight
-from pygments.formatters import HtmlFormatter
-from pygments.lexers import PythonLexer
 
 from course_lib._advice import Advice
 from course_lib._files import NOTEBOOKS, lessons
+from course_lib._pages import GENERATOR, render
 from course_lib._workspace import write_new
 from course_lib.exercises import exercise
 from course_lib.exercises._solve import Notebook, exercise_cells, solve
-from course_lib.views._controls import STILL_CAPTION
-
-_OURS = '<meta name="generator" content="attention-course">'
-_BADGE_LINE = re.compile(r"^\[!\[.*$", re.MULTILINE)
-_LOCAL_LINK = re.compile(r'href="([\w.]+)\.(?:ipynb|md)(#[^"]*)?"')
 
 
 def export(folder: Path, solved: bool) -> list[Path]:
@@ -32,9 +17,9 @@ def export(folder: Path, solved: bool) -> list[Path]:
     notebooks = {path.stem: json.loads(path.read_bytes()) for path in lessons()}
     if solved:
         notebooks = {stem: _answered(notebook) for stem, notebook in notebooks.items()}
-    pages = _pages(notebooks, solved)
+    pages = render(notebooks, solved)
     for name in pages:
-        if (folder / name).exists() and _OURS.encode() not in (folder / name).read_bytes():
+        if (folder / name).exists() and GENERATOR.encode() not in (folder / name).read_bytes():
             raise Advice(f"{folder / name} is not from an export. Move it, or use another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for name, page in pages.items():
@@ -53,7 +38,7 @@ def export(folder: Path, solved: bool) -> list[Path]:
 
 def _answered(notebook: Notebook) -> Notebook:
     """No later cell depends on an answer, so only the checks have to be run again."""
-    trains = "from course_lib import tiny" in json.dumps(notebook)
+    trains = notebook["metadata"]["attention_course"]["needs_torch"]
     for id, cell in exercise_cells(solve(notebook)).items():
         if trains and importlib.util.find_spec("torch") is None:
             cell["outputs"] = []
@@ -64,65 +49,3 @@ def _answered(notebook: Notebook) -> Notebook:
             "text/plain": repr(result),
         }
     return notebook
-
-
-def _pages(notebooks: dict[str, Notebook], solved: bool) -> dict[str, str]:
-    # The first cell only finds the library, which a web page has no use for.
-    cells = {stem: notebook["cells"][1:] for stem, notebook in notebooks.items()}
-    titles = {stem: "".join(cells[stem][0]["source"]).partition("\n")[0][2:] for stem in cells}
-    pages = {f"{s}.html": _page(titles[s], "\n".join(map(_cell, cells[s]))) for s in cells}
-    glossary = (NOTEBOOKS / "glossary.md").read_text(encoding="utf-8")
-    index = [
-        "# Attention, from the budget up" + " (with answers)" * solved,
-        "\nA copy for reading. The explorers work here. To move a slider or check an exercise, "
-        "open the lesson as a notebook.\n",
-        *(f"- [{title}]({stem}.ipynb)" for stem, title in titles.items()),
-        "- [Glossary](glossary.md)",
-    ]
-    return pages | {
-        "glossary.html": _page("Glossary", _markdown(glossary)),
-        "index.html": _page("Attention, from the budget up", _markdown("\n".join(index))),
-    }
-
-
-def _cell(cell: dict[str, Any]) -> str:
-    source = "".join(cell["source"])
-    if cell["cell_type"] == "markdown":
-        return _markdown(_BADGE_LINE.sub("", source))
-    outputs = (f'<div class="output">{_output(output)}</div>' for output in cell["outputs"])
-    return highlight(source, PythonLexer(), HtmlFormatter(cssclass="code")) + "".join(outputs)
-
-
-def _output(output: dict[str, Any]) -> str:
-    data = output.get("data") or {"text/plain": output["text"]}
-    if "text/html" not in data:
-        return f"<pre>{html.escape(''.join(data['text/plain']))}</pre>"
-    caption = "<div><small>In the notebook, this has controls.</small></div>"
-    return "".join(data["text/html"]).replace(STILL_CAPTION, caption)
-
-
-def _markdown(text: str) -> str:
-    def formula(latex: str, options: dict[str, Any]) -> str:
-        # MathML is drawn by the browser itself, with no script and no fonts to fetch.
-        return to_mathml(latex, display="block" if options["display_mode"] else "inline")
-
-    parser = MarkdownIt("commonmark").enable("table").use(anchors_plugin, max_level=3)
-    page = parser.use(dollarmath_plugin, renderer=formula, double_inline=True).render(text)
-    return _LOCAL_LINK.sub(lambda link: f'href="{link[1]}.html{link[2] or ""}"', page)
-
-
-def _page(title: str, body: str) -> str:
-    light, dark = (
-        "\n".join(HtmlFormatter(style=name).get_token_style_defs(".code"))
-        for name in ("default", "github-dark")
-    )
-    style = Path(__file__).with_name("export.css").read_text(encoding="utf-8")
-    style += f"@media (prefers-color-scheme: light) {{{light}}}"
-    style += f"@media (prefers-color-scheme: dark) {{{dark}}}"
-    return (
-        f'<!doctype html><html lang="en"><head><meta charset="utf-8">{_OURS}'
-        '<meta name="viewport" content="width=device-width,initial-scale=1">'
-        f'<link rel="icon" href="data:,"><title>{html.escape(title)}</title><style>{style}</style>'
-        '</head><body><nav><a href="index.html">Contents</a> · <a href="glossary.html">Glossary</a>'
-        f"</nav><main>{body}</main></body></html>"
-    )

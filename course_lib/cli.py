@@ -76,7 +76,8 @@ def _start(options: argparse.Namespace) -> int:
     _require("jupyterlab", "start")
     options.folder = options.folder or _FOLDER
     _copy(options)
-    command = [sys.executable, "-m", "jupyterlab", lessons()[0].name]
+    # With a news feed, JupyterLab opens on a question that covers part of the lesson.
+    command = [sys.executable, "-m", "jupyterlab", lessons()[0].name, "--LabApp.news_url=None"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
         command.append("--allow-root")
     print("Opening JupyterLab. Keep this window open, and press Ctrl+C here to stop.", flush=True)

@@ -13,7 +13,7 @@ from course_lib import attention as _attention
 from course_lib._arrays import Array, Attend
 from course_lib.sampling import probabilities, sample
 
-__all__ = ["MAX_WORDS", "PEOPLE", "SLOTS", "VERBS", "WORDS", "Finch4", "is_grammatical"]
+__all__ = ["MAX_WORDS", "PEOPLE", "VERBS", "WORDS", "Finch4", "is_grammatical"]
 
 WORDS: dict[str, tuple[int, int]] = {  # (friendliness, role)
     "Alice": (1, -1),
@@ -26,7 +26,6 @@ WORDS: dict[str, tuple[int, int]] = {  # (friendliness, role)
 }
 PEOPLE = ("Alice", "Bob", "Charlie")
 VERBS = ("greets", "ignores", "sees")
-SLOTS = (-1, 0, 1)  # subject, verb, object; any later word counts as an object
 MAX_WORDS = 12  # without position, a sentence may never end
 
 _FRIENDLINESS, _ROLE = np.array(list(WORDS.values()), dtype=float).T
@@ -62,7 +61,7 @@ class Finch4:
             raise ValueError("A period ends the sentence, so there is no next word after it.")
         last_friendliness, last_role = WORDS[known[-1]]
         if self.position:
-            slot = SLOTS[min(len(known), len(SLOTS)) - 1]
+            slot = min(len(known) - 2, 1)  # subject -1, verb 0, and object +1 from then on
             verb_due, period_due = -2 * slot - 1, 2 * slot - 1
         else:  # after a person, either could be due
             verb_due = period_due = -last_role

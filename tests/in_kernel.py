@@ -7,10 +7,13 @@ import sys
 import ipywidgets as widgets
 
 from course_lib.exercises import Exercise
+from course_lib.views import _charts
 from course_lib.views._controls import Live
+from course_lib.views._picture import Panel
+from tests import layout
 
 TEXTS = ["Bob", "the cat saw the other cat", "</script><b>x $a_$ 猫 🙂 שלום", "a " * 40]
-_connections = []
+_connections, _misplaced = [], set()
 
 
 def prepare(without):
@@ -23,10 +26,29 @@ def prepare(without):
         return result
 
     Exercise.check = strict
+    _watch_labels()
     sys.addaudithook(_refuse_network)
     for package in without:
         assert package not in sys.modules
         sys.modules[package] = None
+
+
+def _watch_labels():
+    """Check every picture that the lesson draws, at any stop of any control."""
+    to_svg, render, checked = Panel.svg, _charts._render, set()
+
+    def svg(panel, attributes=""):
+        if panel.svg_body not in checked:
+            checked.add(panel.svg_body)
+            _misplaced.update(f"{panel.title}: {each}" for each in layout.faults(to_svg(panel)))
+        return to_svg(panel, attributes)
+
+    def rendered(figure, zoom):
+        png = render(figure, zoom)
+        _misplaced.update(layout.chart_faults(figure))
+        return png
+
+    Panel.svg, _charts._render = svg, rendered
 
 
 def _refuse_network(event, arguments):
@@ -51,6 +73,7 @@ def finish(n_live):
     for live in lives:
         sweep(live)
     assert not _connections
+    assert not _misplaced, "\n".join(sorted(_misplaced))
 
 
 def stops(control):

@@ -25,6 +25,13 @@ def test_every_lesson_is_listed_with_its_own_minutes():
             assert f"### {source.name[:2]} · " in read(DOCS / "teaching.md")
 
 
+def test_the_teaching_notes_name_sections_that_exist():
+    notes = re.split(r"^### (?=\d\d · )", read(DOCS / "teaching.md"), flags=re.MULTILINE)[1:]
+    for source, note in zip(notebooks.sources(), notes, strict=True):
+        sections = re.findall(r'\("([^"]+)"\)', re.search(r"Misconceptions\.\*\*.*", note)[0])
+        assert sections and all(f"# ## {name}\n" in read(source) for name in sections), source.stem
+
+
 def test_each_lesson_leads_to_the_next():
     for source, following in zip(notebooks.sources(), notebooks.sources()[1:], strict=False):
         assert f"({following.stem}.ipynb)" in read(source).partition("**Next.**")[2]

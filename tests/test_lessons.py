@@ -9,7 +9,7 @@ import pytest
 
 from course_lib.exercises._catalogue import catalogue
 from course_lib.exercises._solve import exercise_cells, solve
-from tools import notebooks
+from tools import approve, notebooks
 
 SOURCES = notebooks.sources()
 
@@ -37,7 +37,9 @@ def test_every_notebook_has_a_source():
 @every_lesson
 def test_notebook_matches_its_source(source):
     def written(notebook):
-        return [(c.id, c.cell_type, c.source, c.metadata) for c in notebook.cells]
+        return notebook.metadata, [
+            (c.id, c.cell_type, c.source, c.metadata) for c in notebook.cells
+        ]
 
     assert written(notebooks.read_built(source)) == written(notebooks.read_source(source)), (
         f"Run: python course.py build {source.name[:2]}"
@@ -69,6 +71,19 @@ def test_every_figure_has_alt_text(source):
             images += 1
             assert len(html.unescape(re.search(r'alt="([^"]*)"', tag)[1]).split()) >= 8
     assert images >= 3
+
+
+@every_lesson
+def test_figures_show_what_was_approved(source):
+    changes = approve.changes(source)
+    assert not changes, f"If these are right, run: python course.py approve {source.name[:2]}"
+
+
+@every_lesson
+def test_folded_cells_say_what_they_hold(source):
+    for cell in notebooks.read_source(source).cells:
+        if "reveals" in cell.metadata.get("tags", []):
+            assert re.match(r"# @title .+ \(click to unfold\)\n", cell.source)
 
 
 @every_teaching_lesson
@@ -108,7 +123,7 @@ def test_solved_lesson_runs_offline_and_its_controls_work(source, tmp_path):
     notebook = solve(notebooks.read_source(source))
     code = text_of(notebook, "code")
     without = ["transformers"] if notebooks.trains(source) else ["torch", "transformers"]
-    assert notebooks.trains(source) == (source.name[:2] in ("08", "09", "10"))
+    assert not (notebooks.trains(source) and source.name < "08"), "Part I needs no torch"
     if notebooks.trains(source):
         pytest.importorskip("torch")
     before = f"from tests import in_kernel\nin_kernel.prepare({without})"

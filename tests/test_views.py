@@ -14,7 +14,8 @@ from PIL import Image
 from course_lib import masks, views
 from course_lib.maps import AttentionMap
 from course_lib.views import _controls
-from course_lib.views._style import shade
+from course_lib.views._style import colours, shade
+from tests import layout
 
 AWKWARD = ["</script><b>x", "$a_$", "\n", "שלום", "🙂", "x" * 500, "\x00", 'it\'s "a" &amp;']
 SHOWN = ["</script><b>x", "$a_$", "\\n", "שלום", "🙂", "x" * 9, "\\x00", 'it\'s "a" &amp;']
@@ -41,7 +42,7 @@ def test_budget_pieces_are_in_proportion():
     assert [float(r.get("width")) / unit for r in (first, second)] == pytest.approx(
         [0.2, 0.6], 1e-2
     )
-    assert (first.get("fill"), second.get("fill")) == (views.colour("p"), views.colour("q"))
+    assert [first.get("fill"), second.get("fill")] == colours("pq")
     assert place(picture, "p")[0] == place(picture, "0.20")[0] < place(picture, "q")[0]
 
 
@@ -98,7 +99,41 @@ def test_drawn_pixels_show_the_data():
     chart = views.lines([0, 1], {"rising": [0, 1]}, title="t", x="x", y="y", alt="a line")
     rows, columns = where(pixels(chart), bytes.fromhex("0072b2"))
     assert np.corrcoef(rows, columns)[0, 1] < -0.99
-    assert "rising from 0.00 to 1.00" in chart._repr_mimebundle_()["text/html"]
+    assert "rising: starts at 0.00, ends at 1.00" in chart._repr_mimebundle_()["text/html"]
+
+
+def alt(view):
+    return html.unescape(re.search(r'alt="([^"]*)"', view._repr_mimebundle_()["text/html"])[1])
+
+
+def test_alt_text_tells_what_is_drawn():
+    window = views.grid(masks.window(5, 2, sinks=1), "abcde", title="t")
+    assert "a sees a; b sees a to b; c sees a to c; d sees a and c to d;" in alt(window)
+    even = views.grid(np.tri(8) / np.arange(1, 9)[:, None], "abcdefgh", title="t")
+    assert "a: 1.00 at a; b: 0.50 at a and 1 more;" in alt(even)
+    hump = views.lines(
+        [0, 1, 2], {"p": [0, 5, 1]}, levels={"q": 2}, title="t", x="x", y="y", alt=""
+    )
+    assert "p: starts at 0.00, up to 5.00, ends at 1.00. q: level at 2.00." in alt(hump)
+    ax = views.axes(title="t", x="x", y="y")
+    ax.scatter([1, 2, 3], [7, 8, 9])
+    assert "3 dots, with medians of 2 across and 8 up" in alt(views.figure(ax, alt=""))
+
+
+def test_misplaced_labels_are_noticed():
+    """The lessons' tests rely on this."""
+
+    def faults(view):
+        return " ".join(layout.faults(ElementTree.tostring(drawing(view))))
+
+    assert not faults(views.bars(["a"], [1], title="t", axis="x"))
+    assert "clipped" in faults(views.bars(["a"], [1], title="t", axis="long " * 30))
+    heap = dict.fromkeys((f"point {i}" for i in range(20)), (1, 1))
+    assert "overlaps" in faults(views.plane(heap, title="t", x="x", y="y"))
+    ax = views.axes(title="W" * 60, x="x", y="y")
+    ax.set_xticks([0, 0.01, 1], ["first", "second", "third"])
+    views.figure(ax, alt="")
+    assert len(list(layout.chart_faults(ax.figure))) == 2
 
 
 def test_a_charts_cursor_moves_with_x():
@@ -138,9 +173,9 @@ def test_dollars_are_not_formulas_in_matplotlib():
 
 def test_a_word_keeps_its_colour_and_differs_from_its_neighbours():
     views.budget(["w1", "w2", "w3"], [0.2, 0.3, 0.5], title="t")
-    first = [views.colour(word) for word in ("w1", "w2", "w3")]
+    first = colours(["w1", "w2", "w3"])
     views.budget(["w3", "w9"], [0.5, 0.5], title="t")
-    assert len(set(first)) == 3 and views.colour("w3") == first[2] != views.colour("w9")
+    assert len(set(first)) == 3 and colours(["w3"]) == first[2:] != colours(["w9"])
 
 
 def test_a_failing_control_says_so_and_recovers():

@@ -5,19 +5,27 @@ from pathlib import Path
 
 import nbformat
 from nbclient.exceptions import CellExecutionError
+from nbformat import NotebookNode
 
 from course_lib._progress_bar import WIDGET_VIEW
 from tools import hosting, notebooks
 
 
-def build(source: Path) -> str:
-    """The text of the executed notebook."""
+def build(source: Path) -> NotebookNode:
     notebook = notebooks.execute(notebooks.read_source(source), notebooks.NOTEBOOKS)
     for cell in notebook.cells:
         for output in cell.get("outputs", []):
             # With no kernel a saved widget shows "model not found", so keep only its still.
             output.get("data", {}).pop(WIDGET_VIEW, None)
-    return nbformat.writes(notebook) + "\n"
+    return notebook
+
+
+def untimed(notebook: NotebookNode) -> object:
+    """All but the outputs of cells tagged "timed", which differ on every run."""
+    return notebook.metadata, [
+        {**cell, "outputs": []} if "timed" in cell.metadata.get("tags", []) else cell
+        for cell in notebook.cells
+    ]
 
 
 def main(numbers: list[str]) -> None:
@@ -25,10 +33,12 @@ def main(numbers: list[str]) -> None:
     for source in notebooks.sources(numbers):
         print(f"Building {source.stem}", flush=True)
         try:
-            text = build(source)
+            notebook = build(source)
         except CellExecutionError as error:
             raise SystemExit(str(error)) from None
-        notebooks.built(source).write_text(text, encoding="utf-8", newline="\n")
+        target = notebooks.built(source)
+        if not target.exists() or untimed(notebooks.read_built(source)) != untimed(notebook):
+            target.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
 
 
 if __name__ == "__main__":

@@ -106,6 +106,17 @@ def jupyterlab(folder: Path) -> Iterator[Lab]:
                 server.wait(60)
 
 
+@contextlib.contextmanager
+def session() -> Iterator[tuple[Lab, Browser]]:
+    """A JupyterLab on an empty folder, and a browser to drive it with."""
+    with (
+        tempfile.TemporaryDirectory() as name,
+        jupyterlab(Path(name)) as lab,
+        chromium() as browser,
+    ):
+        yield lab, browser
+
+
 def _address(home: Path, server: "subprocess.Popen[bytes]") -> tuple[str, str]:
     deadline = time.monotonic() + 120
     while server.poll() is None and time.monotonic() < deadline:

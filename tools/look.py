@@ -1,29 +1,32 @@
-"""Screenshots of a lesson in real JupyterLab: `python -m tools.look NN [--dark] [--unrun]`."""
+"""Screenshots of a lesson in real JupyterLab, or as exported: `python course.py look [NN]`."""
 
 import argparse
 import shutil
 import tempfile
 from pathlib import Path
 
-from playwright.sync_api import Page
+from playwright.sync_api import FloatRect, Locator, Page
 
+from course_lib._export import export
 from tools import lab, notebooks
 
 SCREENSHOTS = notebooks.ROOT / "screenshots"
 _SCROLLER = ".jp-NotebookPanel:not(.lm-mod-hidden) .jp-WindowedPanel-outer"
 
 
-def photograph(page: Page, stem: str) -> None:
-    """The whole notebook, a screenful at a time."""
+def photograph(page: Page, stem: str, scroller: Locator) -> None:
+    """The whole lesson, a screenful at a time."""
     for old in SCREENSHOTS.glob(f"{stem}-[0-9][0-9].png"):
         old.unlink()
-    scroller = page.locator(_SCROLLER)
     page.wait_for_timeout(1000)
     total, visible = scroller.evaluate("e => [e.scrollHeight, e.clientHeight]")
+    box = scroller.bounding_box()
+    assert box is not None
+    frame = FloatRect(x=box["x"], y=box["y"], width=box["width"], height=visible)
     for number, top in enumerate(range(0, total - 60, visible - 60)):
         scroller.evaluate(f"e => e.scrollTop = {top}")
         page.wait_for_timeout(300)
-        scroller.screenshot(path=SCREENSHOTS / f"{stem}-{number:02}.png")
+        page.screenshot(path=SCREENSHOTS / f"{stem}-{number:02}.png", clip=frame)
     print(f"Wrote screenshots/{stem}-00.png to {stem}-{number:02}.png")
 
 
@@ -44,28 +47,43 @@ def move_controls(page: Page, stem: str) -> None:
         print(f"Wrote screenshots/{stem}-control{number}-first.png and -last.png")
 
 
+def in_jupyterlab(sources: list[Path], dark: bool, unrun: bool) -> None:
+    with lab.session() as (server, browser):
+        for source in sources:
+            shutil.copy(notebooks.built(source), server.folder)
+            page, problems = lab.new_page(browser, height=2000, dark=dark)
+            server.open(page, notebooks.built(source).name)
+            stem = source.stem[:2] + "-dark" * dark + "-unrun" * unrun
+            if not unrun:
+                lab.run_all(page)
+            photograph(page, stem, page.locator(_SCROLLER))
+            move_controls(page, stem)
+            print(*problems, sep="\n")
+            lab.close(page)
+
+
+def as_exported(sources: list[Path], dark: bool) -> None:
+    with tempfile.TemporaryDirectory() as folder, lab.chromium() as browser:
+        export(Path(folder), solved=False)
+        page, problems = lab.new_page(browser, height=1900, dark=dark)
+        for source in sources:
+            page.goto(Path(folder, f"{source.stem}.html").as_uri())
+            photograph(page, source.stem[:2] + "-dark" * dark + "-exported", page.locator("html"))
+        print(*problems, sep="\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lessons", nargs="*")
     parser.add_argument("--dark", action="store_true", help="use the dark theme")
-    parser.add_argument("--unrun", action="store_true", help="as first opened: untrusted, not run")
+    state = parser.add_mutually_exclusive_group()
+    state.add_argument("--unrun", action="store_true", help="as first opened: untrusted, not run")
+    state.add_argument("--exported", action="store_true", help="as a web page")
     options = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        lab.jupyterlab(Path(folder)) as server,
-        lab.chromium() as browser,
-    ):
-        for source in notebooks.sources(options.lessons):
-            shutil.copy(notebooks.built(source), folder)
-            page, problems = lab.new_page(browser, height=2000, dark=options.dark)
-            server.open(page, notebooks.built(source).name)
-            stem = source.stem[:2] + "-dark" * options.dark + "-unrun" * options.unrun
-            if not options.unrun:
-                lab.run_all(page)
-            photograph(page, stem)
-            move_controls(page, stem)
-            print(*problems, sep="\n")
-            lab.close(page)
+    if options.exported:
+        as_exported(notebooks.sources(options.lessons), options.dark)
+    else:
+        in_jupyterlab(notebooks.sources(options.lessons), options.dark, options.unrun)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Finds the lessons, reads their sources and runs them."""
 
+import ast
 import copy
 import hashlib
 import os
@@ -35,8 +36,15 @@ def sources(numbers: Sequence[str] = ()) -> list[Path]:
 
 
 def trains(source: Path) -> bool:
-    """Does this lesson need torch for Run All?"""
-    return "from course_lib import tiny" in source.read_text(encoding="utf-8")
+    """Does Run All need torch? An import inside a function does not count."""
+    imported = {
+        part
+        for node in ast.parse(source.read_text(encoding="utf-8")).body
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for name in [getattr(node, "module", ""), *(alias.name for alias in node.names)]
+        for part in name.split(".")
+    }
+    return bool(imported & {"tiny", "torch"})
 
 
 def built(source: Path) -> Path:
@@ -60,11 +68,13 @@ def read_source(source: Path) -> NotebookNode:
         seen[cell.source] += 1
         cell.id = hashlib.sha256(f"{seen[cell.source]}{cell.source}".encode()).hexdigest()[:8]
         tags = cell.metadata.get("tags")
-        cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        folded = _FOLDED if tags and "reveals" in tags else {}
+        cell.metadata = nbformat.from_dict({"tags": tags, **folded} if tags else {})
     cells[0].metadata = nbformat.from_dict(_FOLDED)
     # A learner's copy keeps this, which is how `copy` knows that a lesson has been revised.
-    edition = {"attention_course": {"edition": hashlib.sha256(text.encode()).hexdigest()[:12]}}
-    return nbformat.v4.new_notebook(cells=cells, metadata=nbformat.from_dict(_METADATA | edition))
+    edition = hashlib.sha256(text.encode()).hexdigest()[:12]
+    ours = {"attention_course": {"edition": edition, "needs_torch": trains(source)}}
+    return nbformat.v4.new_notebook(cells=cells, metadata=nbformat.from_dict(_METADATA | ours))
 
 
 def execute(notebook: NotebookNode, folder: Path, **environment: str) -> NotebookNode:

@@ -59,6 +59,17 @@ def _descent(move: Function) -> Function:
     return descend
 
 
+def _then(clear: Function) -> Function:
+    """A descent that calls `clear(x)` where it should clear the slope."""
+
+    def descend(loss_of: Function, start: "torch.Tensor", rate: float, steps: int) -> None:
+        x = start.clone().requires_grad_()
+        loss_of(x).backward()
+        clear(x)
+
+    return descend
+
+
 DESCEND = Exercise(
     "descend",
     solution=my_descend,
@@ -93,6 +104,18 @@ DESCEND = Exercise(
             _descent(lambda slopes: sum(slopes) / len(slopes)),
             "You move by the mean of all the slopes so far. The old ones belong to places that "
             "`x` has left. Throw them away.",
+        ),
+        Mistake(
+            "grad_set_to_a_number",
+            _then(lambda x: setattr(x, "grad", 0)),
+            "Clearing the slope is the right idea, but `grad` holds a tensor or None, never a "
+            "plain number. Set it to None.",
+        ),
+        Mistake(
+            "zero_grad_on_a_tensor",
+            _then(lambda x: x.zero_grad()),
+            "Clearing the slope is the right idea, but `zero_grad` belongs to optimisers and "
+            "modules. For one tensor, set its `grad` to None.",
         ),
         Mistake(
             "one_step",

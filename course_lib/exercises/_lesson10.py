@@ -35,6 +35,7 @@ def _idle_cases() -> list[Case]:
         (_tensor([first, second], False), _tensor([[0, 1, 1], [0, 1, 0]], False).bool()),
         (_random(3, 5, 5).softmax(-1), _tensor(uneven, False).bool()),
         (_tensor([second], False), _tensor([[0, 0, 1]], False).bool()),
+        (_tensor([second], False), _tensor([[1, 0, 1]], False).bool()),
     ]
 
 
@@ -58,6 +59,12 @@ IDLE_SHARE = Exercise(
             "plain_sink_share",
             lambda w, idle: w[:, 1:, 0].mean(),
             "That is lesson 07's sink share, which counts busy queries too. Use `idle` to choose.",
+        ),
+        Mistake(
+            "query_zero_skipped",
+            lambda w, idle: w[:, 1:, 0][idle[:, 1:]].mean(),
+            "You always leave out query 0, as the sink share does. Here `idle` alone says which "
+            "queries count.",
         ),
         Mistake(
             "inverted",

@@ -255,6 +255,12 @@ INDUCTION_SCORE = Exercise(
             "`n - 1` back.",
         ),
         Mistake(
+            "before_the_twin_and_too_few",
+            lambda w, n: _diagonal(w, -n - 1)[..., 1:].mean(-1),
+            "You moved to the key before the twin, and dropped a query of the second copy. The "
+            "key after the twin is `n - 1` back, and all `n` queries count.",
+        ),
+        Mistake(
             "start_token_forgotten",
             lambda w, n: _diagonal(w, 1 - n)[..., 1:-1].mean(-1),
             "The right diagonal, but your queries are one too early. The start token is at 0, so "

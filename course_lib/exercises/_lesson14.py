@@ -116,6 +116,12 @@ CACHED_ATTENTION = Exercise(
             "Your mask is True for the future. For `attend`, True means allowed.",
         ),
         Mistake(
+            "mask_of_numbers",
+            _masked_by(lambda new, old: 1.0 * _stairs(new, old)),
+            "Your mask holds ones and zeros, as `np.ones` and `np.tri` give by default. `attend` "
+            "wants True and False: add `dtype=bool`.",
+        ),
+        Mistake(
             "square_mask",
             _masked_by(lambda new, old: _stairs(old + new, 0)),
             "Your mask has a row for every token, but only the new tokens have queries. Keep "
@@ -352,6 +358,12 @@ GROUPED_ATTENTION = Exercise(
             lambda q, k, v: _in_groups_of(len(k), q, k, v),
             "You divide a head's number by the number of KV heads. Divide by the size of a group, "
             "`len(queries) // len(keys)`.",
+        ),
+        Mistake(
+            "groups_not_flattened",
+            lambda q, k, v: attend(q.reshape(len(k), -1, *q.shape[1:]), k[:, None], v[:, None])[0],
+            "The sharing is right, but your output still has one axis for the groups and another "
+            "for the heads in each. Reshape it to the shape of `queries`.",
         ),
         Mistake(
             "groups_of_three",

@@ -85,9 +85,9 @@ def finch_sentences(n_sentences: int = 1) -> Task:
     return Task(list(finch.WORDS), draw, batch(everything), floor)
 
 
-def characters(training_text: str, test_text: str, context: int = 16) -> Task:
-    """Next character. The test set is `test_text`, cut end to end."""
-    vocabulary = sorted(set(training_text + test_text))
+def characters(training_text: str, test_text: str) -> Task:
+    """Next character, with a context of 16. The test set is `test_text`, cut end to end."""
+    vocabulary, context = sorted(set(training_text + test_text)), 16
     index = {character: id for id, character in enumerate(vocabulary)}
 
     def stretches(text: str) -> Array:
@@ -141,14 +141,14 @@ def induction() -> Task:
     return _sampled(list("ABCDEFGHIJKLMNOP"), draw, floor=0)
 
 
-def backcopy(start_token: bool = True, context: int = 24) -> Task:
+def backcopy(start_token: bool = True) -> Task:
     """Next token, after the bigram-backcopy task of Guo and others (2024).
 
     A letter is followed by each of three triggers with chance 0.1, and otherwise by a letter from
     a fixed random table. A trigger is followed by the letter before it. The ids are 0 to 12 for
     letters, 13 to 15 for triggers and 16 for the start token.
     """
-    require_count(context, "context", least=2)
+    context = 24
     to_letter = 0.7 * softmax(1.5 * np.random.default_rng(0).normal(size=(13, 13)))
     table = np.hstack([to_letter, np.full((13, 3), 0.1)])
     thresholds = table.cumsum(axis=1)[:, :-1]

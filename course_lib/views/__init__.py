@@ -2,11 +2,11 @@
 
 from course_lib.views._charts import Chart, axes, figure, lines
 from course_lib.views._controls import choice, live, slider, switch, text_box
-from course_lib.views._diagrams import bars, budget, note, plane
+from course_lib.views._diagrams import bars, budget, note
 from course_lib.views._explorer import Explorer, compare, explore
 from course_lib.views._grid import grid
 from course_lib.views._picture import Picture, column, row
-from course_lib.views._style import colour
+from course_lib.views._plane import plane
 
 __all__ = [
     "Chart",
@@ -16,7 +16,6 @@ __all__ = [
     "bars",
     "budget",
     "choice",
-    "colour",
     "column",
     "compare",
     "explore",

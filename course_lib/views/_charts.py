@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from course_lib._arrays import as_floats
+from course_lib.views import _in_words as in_words
 from course_lib.views._picture import Panel, Picture
-from course_lib.views._style import FAINT, INK, PALETTE, RULE, number
+from course_lib.views._style import FAINT, INK, PALETTE, RULE
+from course_lib.views._svg import PAD, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,10 +48,10 @@ def axes(*, title: str, x: str, y: str, width: int = 560, height: int = 320) -> 
     from matplotlib.figure import Figure
 
     fig = Figure(figsize=(width / _DPI, height / _DPI), dpi=_DPI)
-    fig.set_layout_engine("constrained", w_pad=0.1, h_pad=0.1)
+    fig.set_layout_engine("constrained", w_pad=0.1, h_pad=0.04, rect=(0, 0.02, 1, 0.95))
     ax = fig.subplots()
-    wrapped = textwrap.fill(title, int((width - 80) / 8.4))
-    ax.set_title(wrapped, loc="left", fontsize=10, weight="bold", color=INK)
+    wrapped = textwrap.fill(title, int((width - 2 * PAD) / 8.2))
+    fig.suptitle(wrapped, x=PAD / width, ha="left", fontsize=9.5, weight="bold", color=INK)
     ax.set_xlabel(x, color=INK)
     ax.set_ylabel(y, color=INK)
     ax.set_prop_cycle(color=_SERIES)
@@ -69,9 +71,9 @@ def figure(ax: "Axes", *, alt: str) -> Chart:
         if "$" in text.get_text() and "mathdefault" not in text.get_text():  # not its own powers
             text.set_parse_math(False)  # a token may hold dollar signs
     png = _render(fig, zoom=1.5)
-    title = ax.get_title("left").replace("\n", " ")
+    title = fig.get_suptitle().replace("\n", " ")
     width, height = (round(side) for side in fig.bbox.size)
-    panel = Panel(title, f"{title.rstrip('.')}. {alt}", width, height, png=png)
+    panel = Panel(title, f"{title.rstrip('.')}. {alt} {in_words.chart(ax)}", width, height, png=png)
     to_pixels = ax.get_xaxis_transform()
     return Chart(((panel,),), _to_pixels=to_pixels, _span=(ax.bbox.y0, ax.bbox.y1))
 
@@ -106,12 +108,10 @@ def lines(
     if len(across) <= 12 and np.array_equal(across, across.round()):
         ax.set_xticks(across)
         ax.set_xticks([], minor=True)
-    if len(series) > 1 or levels:
-        ax.figure.legend(loc="outside lower center", ncols=width // 230, frameon=False, fontsize=9)
-    # In words as well, for screen readers, and because nbval cannot compare the pixels.
-    ends = {name: as_floats(ys, name)[[0, -1]] for name, ys in series.items()}
-    told = "; ".join(f"{name} from {number(a)} to {number(b)}" for name, (a, b) in ends.items())
-    return figure(ax, alt=f"{alt} The lines: {told}.")
+    if len(names := [*series, *(levels or {})]) > 1:
+        columns = int(width // (max(map(text_width, names)) + 60)) or 1
+        ax.figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
+    return figure(ax, alt=alt)
 
 
 def _render(fig: "Figure", zoom: float) -> bytes:

@@ -4,18 +4,17 @@ import base64
 import functools
 import html
 import json
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from course_lib import measures
-from course_lib._arrays import Array, as_array
+from course_lib._arrays import as_array
 from course_lib.maps import AttentionMap, _require_size
 from course_lib.views import _style
 from course_lib.views._contact_sheet import contact_sheet
+from course_lib.views._packing import pack
 from course_lib.views._picture import Picture
 
 _HOW_TO_SHRINK = (
@@ -79,12 +78,6 @@ class Explorer:
         self._title = _style.label(title or "Where each query spends its attention", 300)
         self._layer, self._query = _index(layer, layers, "layer"), _index(query, n, "query")
         self._head = None if head is None else _index(head, heads, "head")
-        self._varies = False
-
-    def varies(self) -> "Explorer":
-        """See `Picture.varies`."""
-        self._varies = True
-        return self
 
     def save(self, path: str | Path) -> Path:
         """Write one HTML file that needs no network and no Python."""
@@ -102,7 +95,7 @@ class Explorer:
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
         panel, png = contact_sheet(self._maps, self._title, self._layer, self._head, self._query)
-        still = Picture(((panel,),), self._varies)._repr_mimebundle_()["text/html"]
+        still = Picture(((panel,),))._repr_mimebundle_()["text/html"]
         # With "<" escaped, no token can end the script element or open a comment in it.
         data = json.dumps(self._data(), separators=(",", ":")).replace("<", "\\u003c")
         return {
@@ -140,47 +133,11 @@ class Explorer:
                 {
                     "name": name,
                     "tokens": [_style.label(token, 600) for token in each.tokens],
-                    "packed": _pack(each, round(top, 4), np.dtype("<u2" if wide else "u1")),
+                    "packed": pack(each, round(top, 4), np.dtype("<u2" if wide else "u1")),
                 }
                 for name, each in self._maps.items()
             ],
         }
-
-
-def _pack(attention_map: AttentionMap, top: float, code: np.dtype[Any]) -> str:
-    """Deflated: the statistics of each head and each layer's average, then each head's weights.
-
-    A weight is coded by its square root, so that long rows do not round to zero. The highest code
-    means masked.
-    """
-    weights, masked_code = attention_map.weights, np.iinfo(code).max
-    allowed = True if attention_map.allowed is None else attention_map.allowed
-    statistics, codes = [], []
-    for heads, masks in zip(weights, np.broadcast_to(allowed, weights.shape), strict=True):
-        for given, mask in zip(heads, masks, strict=True):
-            matrix = given.astype(np.float32)
-            statistics.append(_statistics(matrix).astype("<f4").tobytes())
-            coded = np.rint(np.sqrt(matrix / top) * (masked_code - 1)).clip(0, masked_code - 1)
-            # Weight that leaks through a mask is the very thing that its author needs to see.
-            codes.append(np.where(mask | (matrix > 0), coded, masked_code).astype(code).tobytes())
-        if len(heads) > 1:
-            statistics.append(_statistics(heads.mean(0, dtype=np.float32)).astype("<f4").tobytes())
-    packer = zlib.compressobj(strategy=zlib.Z_RLE)  # weights have runs, but no longer repeats
-    packed = b"".join([*map(packer.compress, statistics + codes), packer.flush()])
-    return base64.b64encode(packed).decode()
-
-
-def _statistics(matrix: Array) -> Array:
-    """Sink share, previous-token score and mean entropy; then per query: peak, entropy, 4 keys."""
-    entropy, rows = measures.entropy(matrix), np.arange(len(matrix))
-    whole = [measures.sink_share(matrix), measures.previous_token_score(matrix), entropy.mean()]
-    rest, heaviest = matrix.copy(), []
-    for _ in range(4):  # one spare, for when the first token is hidden
-        best = rest.argmax(axis=-1)
-        heaviest.append(np.where(rest[rows, best] > 0, best, -1))
-        rest[rows, best] = 0
-    per_query = np.column_stack([measures.peak(matrix), entropy, *heaviest])
-    return np.concatenate([whole, per_query.ravel()])
 
 
 @functools.cache

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from course_lib._arrays import Array, Mask, as_array, as_floats, as_mask
+from course_lib._arrays import Array, as_array, as_floats, as_mask
+from course_lib.views import _in_words as in_words
 from course_lib.views._picture import Picture, data_uri
 from course_lib.views._style import FAINT, MASKED, RULE, hex_colour, ink_on, label, number, shade
 from course_lib.views._svg import PAD, Canvas, text_width
@@ -59,16 +60,18 @@ def grid(
     right = left + cell * n_columns
     widest = max(map(text_width, column_names))
     every = math.ceil(14 / cell)
-    upright = widest + 3 <= cell * every
+    fits = [text_width(name) + 3 <= cell * every for name in column_names]
+    # A few long labels, such as a start token among letters, do not turn all the others.
+    upright = fits if sum(fits) > 0.85 * n_columns else [False] * n_columns
     canvas = Canvas(title, max(right + PAD, 290))
-    upper = canvas.top + 16 + (18 if upright else widest + 6)
+    upper = canvas.top + 16 + (18 if all(upright) else widest + 6)
     bottom = upper + cell * n_rows
     canvas.text((left + right) / 2, canvas.top + 4, x, "middle", fill=FAINT)
     canvas.text(0, 0, y, "middle", fill=FAINT, transform=_turned(PAD + 6, (upper + bottom) / 2))
     for i in range(0, n_rows, every):
         canvas.text(left - 6, upper + (i + 0.5) * cell, row_names[i], "end")
     for j in range(0, n_columns, every):
-        if upright:
+        if upright[j]:
             canvas.text(left + (j + 0.5) * cell, upper - 10, column_names[j], "middle")
         else:
             canvas.text(
@@ -89,8 +92,11 @@ def grid(
         _swatch(canvas, PAD + 90, bottom + 14, MASKED, "masked")
     else:
         _legend(canvas, bottom + 14, scale, top, signed, masked=not shown.all())
-    told = _describe(matrix, shown, row_names, column_names, digits)
-    return canvas.picture(bottom + 44, f"A grid of {scale}, {y} down and {x} across. {told}")
+    if is_mask:
+        told = in_words.mask(shown, row_names, column_names)
+    else:
+        told = f"Cells: {scale}. " + in_words.matrix(matrix, shown, row_names, column_names, digits)
+    return canvas.picture(bottom + 44, f"A grid. Down: {y or 'rows'}. Across: {x}. {told}")
 
 
 def _names(names: Sequence[object] | None, count: int, kind: str = "columns") -> list[str]:
@@ -140,14 +146,3 @@ def _legend(canvas: Canvas, y: float, name: str, top: float, signed: bool, maske
 def _swatch(canvas: Canvas, x: float, y: float, fill: str, name: str) -> None:
     _cell(canvas, x, y - 1, 14, fill, None if fill == MASKED else "")
     canvas.text(x + 18, y + 6, name, fill=FAINT)
-
-
-def _describe(matrix: Array, shown: Mask, rows: list[str], columns: list[str], digits: int) -> str:
-    if matrix.size <= 36:
-        cells = np.where(shown, np.vectorize(number)(matrix, digits), "masked")
-        lines = (f"{name}: {', '.join(line)}." for name, line in zip(rows, cells, strict=True))
-        return f"Columns: {', '.join(columns)}. {' '.join(lines)}"
-    best = np.where(shown, matrix.round(6), -np.inf).argmax(axis=1)
-    every = math.ceil(len(rows) / 12)
-    pairs = ", ".join(f"{rows[i]} at {columns[best[i]]}" for i in range(0, len(rows), every))
-    return f"{len(rows)} rows, {len(columns)} columns. Where rows are largest: {pairs}."

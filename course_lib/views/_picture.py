@@ -28,7 +28,7 @@ class Panel:
         )
 
 
-_FIT = "max-width:100%;height:auto;vertical-align:top;margin:0 6px 6px 0"
+_FIT = "max-width:100%;height:auto;vertical-align:top;border-radius:6px;margin:0 6px 6px 0"
 
 
 @dataclass(frozen=True, repr=False)

@@ -25,13 +25,8 @@ _colours = {
 }
 
 
-def colour(word: str) -> str:
-    """The colour of this word in every picture of the lesson."""
-    return colours([word])[0]
-
-
 def colours(words: Iterable[str]) -> list[str]:
-    """A word met for the first time gets the colour that its neighbours use least."""
+    """A word keeps its colour. A new one gets the colour that its neighbours use least."""
     words = list(words)
     for word in words:
         if word not in _colours:

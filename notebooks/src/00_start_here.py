@@ -213,6 +213,15 @@ exercise("centre_rows").check(my_centre_rows)
 exercise("centre_rows").hint()
 
 # %% [markdown]
+# A cell that would give an answer away is folded to one line, like the next. Run it as you would
+# any other, since later cells may need it. Click it when you are ready to read it.
+
+# %% tags=["reveals"]
+# @title Our answer (click to unfold)
+centred = table - table.mean(axis=-1, keepdims=True)
+assert np.allclose(centred.mean(axis=-1), 0)
+
+# %% [markdown]
 # ## The map
 #
 # Take the lessons in order. Part I covers the whole story by hand, and you can stop there. The

@@ -104,7 +104,7 @@ views.row(
 # Those shares are the attention [weights](glossary.md#weights), and taking a weighted average with
 # them is [attention](glossary.md#attention). No weight is negative, and together they make exactly
 # one. So we draw them as one bar cut into pieces, and call it a [budget](glossary.md#budget): *it*
-# has one unit of attention to spend. You will see that bar in every lesson.
+# has one unit of attention to spend. You will see that bar all through the course.
 #
 # ### Exercise: blend
 #
@@ -400,16 +400,19 @@ for name, shares in stretched.items():
 # and at 2 half as wide: cold is sharp, and hot is spread out.
 #
 # From here on we import softmax from the course's library. It is the general version that the last
-# exercise asked for, so do that exercise before you read this cell.
+# exercise asked for. The folded cell spells it out, and checks it against our loop.
 
 # %%
 from course_lib import measures
 from course_lib.attention import softmax
 
+assert np.isclose(measures.entropy(weights), entropy(weights))
+
+# %% tags=["reveals"]
+# @title Softmax for any table (click to unfold)
 raised = np.exp(score_table - score_table.max(axis=-1, keepdims=True))
 assert np.allclose(softmax(score_table), raised / raised.sum(axis=-1, keepdims=True))
 assert np.allclose(softmax(score_table), weight_table)
-assert np.isclose(measures.entropy(weights), entropy(weights))
 
 # %% [markdown]
 # ### Bug hunt: the dial that does nothing

@@ -312,16 +312,18 @@ def my_attention(queries, keys, values):
 exercise("attention").check(my_attention)
 
 # %% [markdown]
-# The library calls this function `attend`. Finish the exercise before you read on, because the
-# next cell spells it out, and checks it against our loops. They had no scaling, so we scale their
-# queries.
+# The library calls this function `attend`. The folded cell spells it out in three lines, which are
+# worth comparing with yours. Then we check it against our loops. They had no scaling, so we scale
+# their queries.
 
-# %%
-from course_lib.attention import attend
-
+# %% tags=["reveals"]
+# @title Attention in three lines (click to unfold)
 scaled = queries @ keys.swapaxes(-1, -2) / np.sqrt(keys.shape[-1])  # (..., query, key)
 weights = softmax(scaled)                                           # (..., query, key)
 output = weights @ values                                           # (..., query, width)
+
+# %%
+from course_lib.attention import attend
 
 library_output, library_weights = attend(queries, keys, values)
 assert np.allclose(output, library_output) and np.allclose(weights, library_weights)

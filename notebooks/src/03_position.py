@@ -176,15 +176,15 @@ exercise("sentence_probability").check(my_sentence_probability)
 
 # %% [markdown]
 # The language has 3 × 3 × 3 = 27 correct sentences, which `product` lists. Add up their
-# probabilities, and we have the exact share that a model gets right. (This cell gives away the
-# exercise.)
+# probabilities, and we have the exact share that a model gets right.
 
-# %%
+# %% tags=["reveals"]
+# @title share_correct(model) adds up the 27 (click to unfold)
 def share_correct(model):
     correct = [list(words) for words in product(people, verbs, people, ["."])]
     return sum(np.prod([model(words[:i])[words[i]] for i in range(4)]) for words in correct)
 
-
+# %%
 assert abs(share_correct(parrot) - counts[0] / 1000) < 0.04
 print(f"Parrot-2D gets {share_correct(parrot):.1%} of its sentences right.")
 

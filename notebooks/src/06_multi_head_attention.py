@@ -335,17 +335,22 @@ def my_merge_heads(x):
 exercise("merge_heads").check(my_merge_heads)
 
 # %% [markdown]
-# Finish both before you read on. The library calls them `split_heads` and `merge_heads`. To see
-# what the bug does, we fill each token's vector with its own position, split it, and merge it in
-# both ways.
+# The library calls these two `split_heads` and `merge_heads`. Finish both before you read on: the
+# picture below shows what the bug does. We fill each token's vector with its own position, split
+# it, and merge it in both ways.
 
-# %%
+# %% tags=["reveals"]
+# @title Splitting and merging, spelt out (click to unfold)
 from course_lib.heads import merge_heads, split_heads
 
+by_head = q.reshape(6, 3, 4).swapaxes(0, 1)  # cut each token's row, then bring heads to the front
+assert np.array_equal(by_head, split_heads(q, 3))
+assert np.array_equal(by_head.swapaxes(0, 1).reshape(6, 12), merge_heads(by_head))  # and back
+
+# %%
 owner = np.repeat(np.arange(6)[:, None], 12, axis=1)  # row i is all i
 in_heads = split_heads(owner, 3)                      # (head, token, width)
 right, wrong = merge_heads(in_heads), in_heads.reshape(6, 12)
-assert np.array_equal(split_heads(q, 3), q.reshape(6, 3, 4).swapaxes(0, 1))  # cut, then swap
 assert np.array_equal(right, owner) and wrong[0].max() == 2
 
 style = {"rows": words, "digits": 0, "top": 5, "scale": "came from token", "size": 330,

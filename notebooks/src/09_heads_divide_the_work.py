@@ -3,8 +3,8 @@
 #
 # In lesson 06 we built three heads and gave each a job: look back, look across, look home. In lesson
 # 08 a single head found its job by training. Now put three random heads side by side. They read the
-# same tokens and answer to the same loss, and no line of code tells them to differ. Will they share
-# out the work, or all crowd onto the easiest part of it?
+# same tokens and answer to the same loss, and no line of code tells them to differ. Yet they are
+# about to take one job each. Who hands the jobs out?
 #
 # By the end you will be able to measure what a trained head looks at, test whether the model needs
 # it, and trace how two heads in different layers do a job that defeats one layer.
@@ -73,23 +73,24 @@ views.row(*(views.grid(1.0 * relations[job][0], hand, allowed=causal(12), size=2
 # [readout](glossary.md#readout) gives 24 logits, eight for each question, and every head can reach
 # all of them.
 #
-# **Predict.** What will the three heads look like after training?
+# **Predict.** All three questions are in the loss from the first step. In what order will the model
+# learn to answer them?
 #
-# <details><summary>Alike, each with a third of its budget on each answer.</summary>
+# <details><summary>All at once, since it has a head for each.</summary>
 #
-# No. They would be alike if they began alike. But they begin as different random numbers, and so
-# they get different gradients.
-#
-# </details>
-# <details><summary>Each will follow one relation, and no two the same.</summary>
-#
-# Yes. Once a question is answered, little loss is left in it. What still pulls at the heads comes
-# from the questions that remain.
+# No. No head has a question yet, and some patterns take far less finding than others.
 #
 # </details>
-# <details><summary>One will do everything, and two will stay random.</summary>
+# <details><summary>The twin last.</summary>
 #
-# No. Every head gets gradients at every step, and one budget would blur the three digits together.
+# Yes. The other two need only positions, which are the same in every hand. The twin needs every
+# letter's query lined up with that letter's key.
+#
+# </details>
+# <details><summary>The first card last, since it is the furthest away.</summary>
+#
+# No. Distance costs a head nothing: every key is one dot product away. And all the queries want the
+# same key, which is as easy as a pattern gets.
 #
 # </details>
 
@@ -134,9 +135,12 @@ def sharpen(step):
 
 # %% [markdown]
 # At step 0 every head smears its budget over whatever it may see. Soon a column and a diagonal
-# appear, in different heads, and two of the bars fill. Those two relations need only positions. The
-# twin comes last: its head must learn to match each letter's query to that letter's key. When it
-# does, the loss goes down to its floor, which is zero because the cards fix every answer.
+# appear, in different heads, and two of the bars fill. The twin comes last, and takes the loss down
+# to its floor, which is zero because the cards fix every answer.
+#
+# Why don't all three crowd onto the easiest job? They begin as different random numbers, so they get
+# different gradients, and one of them gets there first. Once a question is answered, little loss is
+# left in it. What still pulls at the other heads comes from the questions that remain.
 #
 # The twin head also has dark cells on the main diagonal, which our table did not. Those are cards
 # with no twin yet. We will come back to them.
@@ -173,13 +177,14 @@ def my_relation_share(weights, relation):
 exercise("relation_share").check(my_relation_share)
 
 # %% [markdown]
-# Here is ours, on all the test hands, before training and after.
+# Ours is called `share`. We apply it to all the test hands, before training and after.
 
-# %%
+# %% tags=["reveals"]
+# @title Our share(weights, relation) (click to unfold)
 def share(weights, relation):
     return (weights * relation[:, None]).sum(axis=(0, 2, 3)) / relation.any(axis=-1).sum()
 
-
+# %%
 def shares(model):
     weights = model.weights(cards.test.inputs)[:, 0].numpy()  # layer 0
     return np.array([share(weights, relation) for relation in relations.values()]).T

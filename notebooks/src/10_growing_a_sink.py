@@ -198,7 +198,7 @@ for name, step in zip(history, halfway):
 size = dict(x="step", width=450, height=290)
 loss_chart = views.lines(range(600), {"loss on each step's batch": run.losses}, y="loss", **size,
                          levels={"floor": task.floor}, title="The loss falls to its floor",
-                         alt="The loss drops in the first 100 steps, then jitters about the floor.")
+                         alt="The loss drops early on, then jitters about the floor.")
 sink_chart = views.lines(steps, history, y="weight or ratio", **size,
                          title="The sink grows while the loss falls",
                          alt="Both weights climb towards 1 as token 0's value shrinks towards 0.")
@@ -478,9 +478,11 @@ exercise("abstaining_weights").check(my_abstaining_weights)
 
 # %% [markdown]
 # Our model has one head, so it needs one sink score. A parameter has to live in an `nn.Module` for
-# training to find it. (Do the exercise first: this cell gives part of it away.)
+# training to find it. Unfold ours once you have tried the exercise. It is an `attend`, and `start`
+# is where $b$ starts.
 
-# %%
+# %% tags=["reveals"]
+# @title Abstain(start): attention with a sink score (click to unfold)
 class Abstain(torch.nn.Module):
     def __init__(self, start):
         super().__init__()

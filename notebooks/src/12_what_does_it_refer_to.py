@@ -201,20 +201,27 @@ print(f"Causal mask: accuracy ≈{masked_accuracy}, and no flip.")
 # %% [markdown]
 # So attention can do it, and training finds the way, on noun pairs that it has never seen
 # together. With a causal mask, *it* cannot see the adjective, and the same model is right half the
-# time. To see the flip, set `TRAIN` to True below. It needs torch and a few seconds.
+# time. Here is the flip on the four held-out sentences that we printed, for seed 0.
 
 # %%
-TRAIN = False
-picture = None
-if TRAIN:
-    model, test = train_toy(seed=0)
-    at_it = model.weights(test.inputs[:2])[:, 1, :, 7].mean(1)
-    picture = views.budget([*examples(True)[0][:10], "large / small"],
-                           dict(zip(["large", "small"], at_it)),
-                           title="Trained here: the adjective moves the budget of “it”").varies()
-picture
+@real.recorded
+def where_it_looks(seed):
+    model, test = train_toy(seed)
+    at_it = model.weights(test.inputs[:4])[:, 1, :, 7].mean(1).numpy()  # (sentence, key)
+    return np.eye(11)[at_it.argmax(-1)]  # a 1 at the heaviest key
+
+
+looks, printed = where_it_looks(0), examples(held_out=True)[:4]
+assert [words[row.argmax()] for words, row in zip(printed, looks)] == [w[-1] for w in printed]
+style = dict(rows=["large", "small"], y="ending", scale="heaviest", size=330, digits=0)
+views.row(*(views.grid(looks[i : i + 2], columns=[*printed[i][:10], "…"], title=title, **style)
+            for i, title in [(0, "The toy's “it” follows the adjective"), (2, "In either order")]))
 
 # %% [markdown]
+# Each row marks the key that gets most from *it*. *Large* picks the trophy and *small* the
+# suitcase, whichever of them comes first. (For the weights themselves, return `at_it` and raise
+# `digits` to 2. That trains the toy on your machine, which needs torch.)
+#
 # Do not be too impressed. We told the toy the referent thousands of times, and it learned two
 # frames, with no idea of what a trophy is. Nobody tells a pretrained model any referents.
 #

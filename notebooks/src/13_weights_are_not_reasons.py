@@ -313,12 +313,13 @@ exercise("rank_correlation").check(my_rank_correlation)
 # %% [markdown]
 # Our version finds a rank by counting the smaller numbers, which is slow but plain.
 
-# %%
+# %% tags=["reveals"]
+# @title Our rank_correlation(a, b) (click to unfold)
 def rank_correlation(a, b):
     ranks = [(x[:, None] > x).sum(axis=1) for x in (a, b)]
     return np.corrcoef(*ranks)[0, 1]
 
-
+# %%
 overall = rank_correlation(weight[sampled], by_zeroing[sampled])
 among_heavy = rank_correlation(weight[heavy], by_zeroing[heavy])
 assert np.allclose([overall, among_heavy], [0.88, 0.46], atol=0.005)

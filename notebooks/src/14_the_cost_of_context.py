@@ -67,7 +67,7 @@ views.row(*(views.grid(masks.causal(n), range(n), size=28 * n,
 # thousand, and 2,001,000 for two thousand. Our `attend` computes all $n^2$ and then masks them. A
 # cost that grows as $n^2$ is called *quadratic*. Does the clock agree?
 
-# %%
+# %% tags=["timed"]
 def milliseconds(n):
     queries, keys, values = np.ones((3, n, 64), dtype=np.float32)
     allowed, repeats = masks.causal(n), 4 * (2048 // n) ** 2  # short runs need more repeats
@@ -81,7 +81,7 @@ lengths = np.array([256, 512, 1024, 2048])
 times = np.array([milliseconds(n) for n in lengths])
 print("Each doubling multiplied the time by", *(f"≈{x:.1f}" for x in times[1:] / times[:-1]))
 
-# %%
+# %% tags=["timed"]
 growth = lengths / lengths[0]
 views.lines(lengths, {"measured": times, "4 times per doubling": times[0] * growth**2,
                       "2 times per doubling": times[0] * growth},
@@ -242,15 +242,17 @@ def my_place_new_tokens(x, table, old_keys):
 exercise("place_new_tokens").check(my_place_new_tokens)
 
 # %% [markdown]
-# Try both exercises before you read on, because the next cell gives them away. It is a model with
-# two layers of four heads. Each layer has its own keys and values, and so its own cache.
+# Now for a model with two layers of four heads. Each layer has its own keys and values, and so its
+# own cache. `read` takes new tokens and a cache, and returns their outputs, the grown cache and the
+# number of scores that it computed. It holds the answers to both exercises, so try them first.
 
 # %%
 layers = rng.normal(size=(2, 4, 32, 32)) / np.sqrt(32)  # each layer's W_Q, W_K, W_V and W_O
 table = positions.sinusoidal(100, 32)
 empty = [(np.zeros((4, 0, 8)), np.zeros((4, 0, 8)))] * 2
 
-
+# %% tags=["reveals"]
+# @title read(x, cache): the model (click to unfold)
 def read(x, cache):  # cache holds (keys, values) for each layer
     seen = cache[0][0].shape[1]  # how many tokens came before x
     grown, n_scores = [], 0
@@ -472,7 +474,7 @@ views.row(views.grid(early, title="Step 100: sharing is behind", **style),
 #
 # Do not conclude that sharing is free. A card holds so little that one key has room for it all, and
 # a test that every model passes cannot rank them. On real text, a single KV head can lose quality
-# (see the sources). The three models in our table that share all keep several.
+# (see the sources). No model in our table goes down to one.
 #
 # ## Attention without the grid
 #
@@ -581,7 +583,7 @@ at_once, in_blocks = (np.array([peak_megabytes(f, inputs[:, :n]) for n in length
 assert 3.5 < at_once[-1] / at_once[-2] < 4.5 and 1.5 < in_blocks[-1] / in_blocks[-2] < 2.5
 assert in_blocks[-1] < at_once[-1] / 10
 
-# %%
+# %% tags=["timed"]
 views.lines(lengths, {"all at once": at_once, "in blocks of 64": in_blocks},
             log_x=True, log_y=True, x="tokens", y="peak memory (MB)",
             title="In blocks, twice the text needs only twice the memory",

@@ -341,7 +341,7 @@ assert np.isclose(gap_open, gap_closed, rtol=0.05) and not np.allclose(masked, w
 print(f"Perplexity with the gap open: {gap_open:.0f}. Renumbered: {gap_closed:.0f}.")
 
 # %% [markdown]
-# Very little, here. SmolLM2 takes texts of 8,192 tokens, so a gap of about 250 is nothing new to it.
+# Very little, here. SmolLM2 takes texts of 8,192 tokens, so a gap of 256 is nothing new to it.
 # Renumbering is for going on past that length. We do not test that, but Xiao and colleagues do
 # (see the sources).
 #
@@ -390,7 +390,7 @@ def next_token_guesses(story, size):
 
 
 reach = asked - told  # the smallest window that still holds the password
-sizes = [16, 32, reach - 1, reach + 6, asked]
+sizes = [16, 32, reach - 1, reach, reach + 6, asked]
 guesses = {size: next_token_guesses(story, size) for size in sizes}
 assert all(guesses[size][" walnut"] > 0.3 for size in sizes[3:])
 assert all(guesses[size][" walnut"] < 0.01 for size in sizes[:3])

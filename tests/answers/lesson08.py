@@ -80,8 +80,26 @@ RIGHT = {
     "even_attend": [even_by_zero_queries],
 }
 
+
+def cleared_by(statement):
+    def descend(loss_of, start, rate, steps):
+        x = start.clone().requires_grad_()
+        for _ in range(steps):
+            loss_of(x).backward()
+            x.data -= rate * x.grad
+            exec(statement, {"x": x})
+        return x
+
+    return descend
+
+
 WRONG = {
-    "descend": [("never_moves", clears_too_soon), ("first_slope_only", backward_once)],
+    "descend": [
+        ("never_moves", clears_too_soon),
+        ("first_slope_only", backward_once),
+        ("grad_set_to_a_number", cleared_by("x.grad = 0")),
+        ("zero_grad_on_a_tensor", cleared_by("x.zero_grad()")),
+    ],
     "next_token_loss": [
         ("not_shifted", lambda x, ids: cross_entropy(x.flatten(0, 1), ids.flatten())),
         ("first_position_dropped", lambda x, ids: cross_entropy(x[:, 1:].mT, ids[:, 1:])),

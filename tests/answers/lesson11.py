@@ -56,6 +56,7 @@ WRONG = {
         ("mean_over_pairs", duplicate_by_pairs),
     ],
     "induction_score": [
+        ("before_the_twin_and_too_few", lambda w, n: w.diagonal(-n - 1, -2, -1)[..., 1:].mean(-1)),
         ("first_copy_counted", lambda w, n: w.diagonal(-n + 1, -2, -1).mean(axis=-1)),
         ("one_query_too_many", lambda w, n: stripe(w, range(n, 2 * n + 1), n - 1)),
         ("still_the_twin", lambda w, n: stripe(w, range(n + 1, 2 * n + 1), n)),

@@ -98,6 +98,7 @@ RIGHT = {
 WRONG = {
     "cached_attention": [
         ("mask_top_left", cache_with(lambda q, k: np.tril(np.ones((q, k), bool)))),
+        ("mask_of_numbers", cache_with(lambda q, k: np.tril(np.ones((q, k)), k - q))),
         ("no_mask", cache_with(lambda q, k: np.ones((q, k), bool))),
         ("square_mask", cache_with(lambda q, k: np.tril(np.ones((k, k), bool)))),
         (

@@ -2,9 +2,7 @@
 
 import contextlib
 import statistics
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import nbformat
 from playwright.sync_api import Locator, Page
@@ -45,11 +43,7 @@ def press(key: str) -> str:
 
 @contextlib.contextmanager
 def session() -> Iterator[tuple[lab.Lab, Page]]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        lab.jupyterlab(Path(folder)) as server,
-        lab.chromium() as browser,
-    ):
+    with lab.session() as (server, browser):
         yield server, lab.new_page(browser)[0]
 
 
