@@ -15,7 +15,7 @@ from pygments.lexers import PythonLexer
 
 from course_lib._files import NOTEBOOKS
 from course_lib.exercises._solve import Notebook
-from course_lib.views._controls import STILL_CAPTION
+from course_lib.views._controls import HOW_TO_MOVE
 
 GENERATOR = '<meta name="generator" content="attention-course">'
 _BADGE_LINE = re.compile(r"^\[!\[.*$", re.MULTILINE)
@@ -60,14 +60,14 @@ def _output(output: dict[str, Any]) -> str:
     data = output.get("data") or {"text/plain": output["text"]}
     if "text/html" not in data:
         return f"<pre>{html.escape(''.join(data['text/plain']))}</pre>"
-    caption = "<div><small>In the notebook, this has controls.</small></div>"
-    return "".join(data["text/html"]).replace(STILL_CAPTION, caption)
+    return "".join(data["text/html"]).replace(HOW_TO_MOVE, "In the notebook, you can change that.")
 
 
 def _markdown(text: str) -> str:
     def formula(latex: str, options: dict[str, Any]) -> str:
         # MathML is drawn by the browser itself, with no script and no fonts to fetch.
-        return to_mathml(latex, display="block" if options["display_mode"] else "inline")
+        mathml = to_mathml(latex, display="block" if options["display_mode"] else "inline")
+        return mathml.replace("<mi>ln</mi>", '<mo lspace="0.15em" rspace="0.15em">ln</mo>')
 
     parser = MarkdownIt("commonmark").enable("table").use(anchors_plugin, max_level=3)
     page = parser.use(dollarmath_plugin, renderer=formula, double_inline=True).render(text)
@@ -87,5 +87,6 @@ def _page(title: str, body: str) -> str:
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
         f'<link rel="icon" href="data:,"><title>{html.escape(title)}</title><style>{style}</style>'
         '</head><body><nav><a href="index.html">Contents</a> · <a href="glossary.html">Glossary</a>'
+        " · A copy for reading: running a cell or moving a slider needs the notebook."
         f"</nav><main>{body}</main></body></html>"
     )

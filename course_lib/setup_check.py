@@ -60,7 +60,9 @@ def report(thorough: bool = False, require: tuple[str, ...] = ()) -> Report:
         f"Python {platform.python_version()} on {platform.system()} {platform.machine()}",
         f"without {', '.join(absent)}" if absent else "everything present",
     ]
-    return Report("Set-up check", rows, f"Line to paste back: {' | '.join(summary)}", not failed)
+    return Report(
+        "Set-up check", rows, f"If you ask for help, include: {' | '.join(summary)}", not failed
+    )
 
 
 def _packages(thorough: bool, require: tuple[str, ...]) -> Iterator[_Finding]:

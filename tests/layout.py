@@ -50,7 +50,7 @@ def chart_faults(figure):
     """For a matplotlib figure that has been drawn."""
     drawn, frame = figure.get_tightbbox(), figure.bbox_inches
     if min(*(drawn.min - frame.min), *(frame.max - drawn.max)) < 0:
-        yield f"part of {figure.get_suptitle()!r} is clipped"
+        yield f"part of {figure.get_label()!r} is clipped"
     for ax in figure.axes:
         labels = [label for label in ax.get_xticklabels() if label.get_text()]
         for first, second in itertools.pairwise(labels):

@@ -56,7 +56,9 @@ def test_notebook_is_committed_executed_and_clean(source):
     for output in outputs_of(notebook):
         assert output.output_type != "error" and output.get("name") != "stderr"
         assert not any("widget" in kind for kind in output.get("data", {}))
-        assert len(output.get("text", "").splitlines()) <= 30, "a wall of output"
+        data = output.get("data", {})
+        text = output.get("text") or data.get("text/plain", "")
+        assert "<details>" in data.get("text/html", "") or len(text.splitlines()) <= 12, "a wall"
         assert str(notebooks.ROOT) not in str(output)
 
 

@@ -130,7 +130,7 @@ def test_misplaced_labels_are_noticed():
     assert "clipped" in faults(views.bars(["a"], [1], title="t", axis="long " * 30))
     heap = dict.fromkeys((f"point {i}" for i in range(20)), (1, 1))
     assert "overlaps" in faults(views.plane(heap, title="t", x="x", y="y"))
-    ax = views.axes(title="W" * 60, x="x", y="y")
+    ax = views.axes(title="t", x="long " * 40, y="y")
     ax.set_xticks([0, 0.01, 1], ["first", "second", "third"])
     views.figure(ax, alt="")
     assert len(list(layout.chart_faults(ax.figure))) == 2

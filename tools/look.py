@@ -11,6 +11,7 @@ from course_lib._export import export
 from tools import lab, notebooks
 
 SCREENSHOTS = notebooks.ROOT / "screenshots"
+_OPPOSITE = {"Home": "End", "End": "Home"}
 _SCROLLER = ".jp-NotebookPanel:not(.lm-mod-hidden) .jp-WindowedPanel-outer"
 
 
@@ -34,8 +35,10 @@ def move_controls(page: Page, stem: str) -> None:
     """Each live picture with all its sliders at one end, then at the other."""
     for number, box in enumerate(page.locator(".jp-OutputArea-output > .widget-vbox").all()):
         for end, key in (("first", "Home"), ("last", "End")):
-            for handle in box.locator(".noUi-handle").all():
-                handle.press(key)
+            for index, handle in enumerate(box.locator(".noUi-handle").all()):
+                handle.press(_OPPOSITE[key] if index == 2 else key)  # three alike may cancel out
+            for text_box in box.locator(".widget-text input").all():
+                text_box.fill("Bob" if end == "first" else "the puppy and the poppy and the dog")
             for buttons in box.locator(".widget-toggle-buttons").all():
                 getattr(buttons.locator("button"), end).click()
             for menu in box.locator(".widget-dropdown select").all():

@@ -31,7 +31,9 @@ class Result:
     def _repr_html_(self) -> str:
         heading, colour = _HEADINGS[self.status]
         prose, _, evidence = self.message.partition("\n\n")
-        return _card(heading, colour, prose, evidence)
+        # A bug hunt shows this before it is touched, and should not open as a wall of numbers.
+        fold = self.status == "not attempted" and evidence.count("\n") >= 8
+        return _card(heading, colour, prose, evidence, fold)
 
 
 class Hint(str):
@@ -54,10 +56,12 @@ class Solution(str):
         return _card("One solution.", _HELP_COLOUR, "Yours may differ and still be right.", self)
 
 
-def _card(heading: str, colour: str, prose: str, code: str) -> str:
+def _card(heading: str, colour: str, prose: str, code: str, fold: bool = False) -> str:
     pieces = html.escape(prose).split("`")
     text = "".join(f"<code>{p}</code>" if i % 2 else p for i, p in enumerate(pieces))
     block = f'<pre style="margin:8px 0 0">{html.escape(code)}</pre>' if code else ""
+    if fold:
+        block = f"<details><summary>An input that shows it</summary>{block}</details>"
     # The class keeps MathJax away from any dollar signs in the learner's text.
     return (
         '<div class="tex2jax_ignore mathjax_ignore" '

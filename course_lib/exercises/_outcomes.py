@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import io
+import re
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
@@ -97,6 +98,7 @@ def describe(value: Any, limit: int = 700) -> str:
         return "\n".join(f"{key}: {describe(item)}" for key, item in value.items())
     if isinstance(value, np.ndarray):
         text = np.array2string(value, precision=4, suppress_small=True, threshold=60, edgeitems=2)
+        text = re.sub(r"\n+", "\n", text)  # blank lines would group it with its neighbours
         return f"{text}  shape {value.shape}" if value.ndim else text
     if isinstance(value, np.random.Generator):
         return "a NumPy generator"

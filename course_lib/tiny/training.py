@@ -64,7 +64,7 @@ def train(
                     f"The loss became {losses[-1]} at step {step}. Lower the rate, or look for an "
                     "overflow or a division by zero in your attend."
                 )
-            bar.detail = f"loss {losses[-1]:.3f}"
+            bar.detail = f"loss on the last batch {losses[-1]:.3f}"
     return Run(model.eval(), np.array(losses), snapshots | {steps: model})
 
 

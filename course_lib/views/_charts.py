@@ -1,7 +1,6 @@
 """Charts drawn by matplotlib, in the course's look and with alt text."""
 
 import io
-import textwrap
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from course_lib._arrays import as_floats
 from course_lib.views import _in_words as in_words
-from course_lib.views._picture import Panel, Picture
+from course_lib.views._picture import Picture, data_uri
 from course_lib.views._style import FAINT, INK, PALETTE, RULE
-from course_lib.views._svg import PAD, text_width
+from course_lib.views._svg import PAD, Canvas, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,7 +38,8 @@ class Chart(Picture):
         across = self._to_pixels.transform((x, 0))[0]
         low, high = (panel.height - y for y in self._span)
         cursor = f'<path d="M{across:.0f} {low:.0f}V{high:.0f}" stroke="{INK}" stroke-width="2"/>'
-        marked = replace(panel, svg_body=cursor, alt=f"{panel.alt} A cursor stands at {x:g}.")
+        alt = f"{panel.alt} A cursor stands at {x:g}."
+        marked = replace(panel, svg_body=panel.svg_body + cursor, alt=alt)
         return Picture(((marked,),), _varies=True)  # matplotlib's layout depends on its fonts
 
 
@@ -48,10 +48,10 @@ def axes(*, title: str, x: str, y: str, width: int = 560, height: int = 320) -> 
     from matplotlib.figure import Figure
 
     fig = Figure(figsize=(width / _DPI, height / _DPI), dpi=_DPI)
-    fig.set_layout_engine("constrained", w_pad=0.1, h_pad=0.04, rect=(0, 0.02, 1, 0.95))
+    fig.set_label(title)  # `figure` writes it above the axes, as on every other picture
+    under_title = (0, 8 / height, 1, 1 - (Canvas(title, width).top + 4) / height)
+    fig.set_layout_engine("constrained", w_pad=0.12, h_pad=0.04, rect=under_title)
     ax = fig.subplots()
-    wrapped = textwrap.fill(title, int((width - 2 * PAD) / 8.2))
-    fig.suptitle(wrapped, x=PAD / width, ha="left", fontsize=9.5, weight="bold", color=INK)
     ax.set_xlabel(x, color=INK)
     ax.set_ylabel(y, color=INK)
     ax.set_prop_cycle(color=_SERIES)
@@ -70,12 +70,12 @@ def figure(ax: "Axes", *, alt: str) -> Chart:
     for text in fig.findobj(Text):
         if "$" in text.get_text() and "mathdefault" not in text.get_text():  # not its own powers
             text.set_parse_math(False)  # a token may hold dollar signs
-    png = _render(fig, zoom=1.5)
-    title = fig.get_suptitle().replace("\n", " ")
     width, height = (round(side) for side in fig.bbox.size)
-    panel = Panel(title, f"{title.rstrip('.')}. {alt} {in_words.chart(ax)}", width, height, png=png)
+    canvas = Canvas(str(fig.get_label()), width)
+    canvas.underlay(data_uri(_render(fig, zoom=1.5), "png"), width, height)
+    rows = canvas.picture(height - PAD, f"{alt} {in_words.chart(ax)}")._rows
     to_pixels = ax.get_xaxis_transform()
-    return Chart(((panel,),), _to_pixels=to_pixels, _span=(ax.bbox.y0, ax.bbox.y1))
+    return Chart(rows, _to_pixels=to_pixels, _span=(ax.bbox.y0, ax.bbox.y1))
 
 
 def lines(
@@ -87,18 +87,22 @@ def lines(
     y: str,
     alt: str,
     levels: Mapping[str, float] | None = None,
+    limits: tuple[float, float] | None = None,
     log_x: bool = False,
     log_y: bool = False,
     width: int = 560,
     height: int = 320,
 ) -> Chart:
-    """One line per entry of `series`. `levels` are dotted reference lines."""
+    """One line per entry of `series`. `levels` are dotted reference lines, and `limits` fix y."""
     ax, across = axes(title=title, x=x, y=y, width=width, height=height), as_floats(xs, "xs")
     for index, (name, ys) in enumerate(series.items()):
         dashes, marker = _DASHES[index % len(_DASHES)], "o" if len(across) <= 12 else ""
         ax.plot(across, as_floats(ys, name), label=name, ls=dashes, marker=marker, ms=4, lw=2)
     for index, (name, level) in enumerate((levels or {}).items()):
         ax.axhline(level, label=name, color=(INK, "#9aa4af")[index % 2], ls=":", lw=1.3)
+    if limits:
+        margin = 0.04 * (limits[1] - limits[0])
+        ax.set_ylim(limits[0] - margin, limits[1] + margin)
     if log_x:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:,g}")

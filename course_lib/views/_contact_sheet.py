@@ -15,7 +15,7 @@ from course_lib.views._style import INK, MASKED, label, number, shade
 from course_lib.views._svg import PAD, Canvas, text_width
 
 _MOST_TILES, _MOST_CELLS, _SHADES = 12, 40, 24  # what keeps the picture to a few kilobytes
-_MASKED_CODE, _PAPER, _TEXT = _SHADES, _SHADES + 1, _SHADES + 2
+_MASKED_CODE, _PAPER, _TEXT, _OUTLINE = range(_SHADES, _SHADES + 4)
 
 
 class _Text(NamedTuple):
@@ -34,13 +34,13 @@ def contact_sheet(
     heads = range(len(first.head_names)) if head is None else [head]
     tiles = [(name, each, h) for h in heads for name, each in maps.items()][:_MOST_TILES]
     across = min(len(tiles), 4 if len(tiles) > 3 else 3)
-    side = 144 if across == 4 else 210
+    side = 154 if across == 4 else 210 if across == 3 else 260
     margin = 8 + round(max(text_width(label(t, 10)) for m in maps.values() for t in m.tokens) * 0.9)
     step_x, step_y = side + margin + 12, side + margin + 34
     canvas = Canvas(title, max(across * step_x + 2 * PAD, 560))
     top = round(canvas.top)
     bottom = top + math.ceil(len(tiles) / across) * step_y
-    pixels = np.full((bottom + 66, canvas.width), _PAPER, dtype=np.uint8)
+    pixels = np.full((bottom + 72, canvas.width), _PAPER, dtype=np.uint8)
 
     texts, told = [], []
     for index, (name, each, h) in enumerate(tiles):
@@ -49,6 +49,7 @@ def contact_sheet(
         pixels[y : y + side, x : x + side] = _thumbnail(
             each.weights[layer, h], mask[layer, h], side
         )
+        _outline_row(pixels[y - 2 : y + side + 2, x - 2 : x + side + 2], query, len(each.tokens))
         heading = label(" · ".join(filter(None, [_head_name(each, layer, h), name])), 30)
         texts += [
             _Text(x, y - margin - 12, heading),
@@ -59,12 +60,13 @@ def contact_sheet(
 
     pixels[bottom : bottom + 12, 80 : 80 + 5 * _SHADES] = np.arange(_SHADES).repeat(5)
     pixels[bottom : bottom + 12, 260:272] = _MASKED_CODE
-    key = {PAD: "weight", 68: "0", 206: "1", 278: "masked", 340: "Rows are queries, columns keys."}
+    key = {PAD: "weight", 278: "masked", 340: "Rows are queries, columns keys."}
     texts += [_Text(x, bottom + 6, text) for x, text in key.items()]
+    texts += [_Text(x, bottom + 20, text) for x, text in {77: "0", 129: "0.25", 196: "1"}.items()]
     texts.append(
-        _Text(PAD, bottom + 30, label(first.source, canvas.width // 7) * bool(first.source))
+        _Text(PAD, bottom + 38, label(first.source, canvas.width // 7) * bool(first.source))
     )
-    texts.append(_Text(PAD, bottom + 50, "A still picture. Run the cell to explore every head."))
+    texts.append(_Text(PAD, bottom + 56, "A still picture. Run the cell to explore every head."))
 
     image = _image(pixels)
     canvas.underlay(data_uri(_png(image), "png"), *image.size)
@@ -99,6 +101,13 @@ def _thumbnail(weights: Array, allowed: Mask, side: int) -> Array:
     return codes[np.ix_(cell_of_pixel, cell_of_pixel)]
 
 
+def _outline_row(framed: Array, query: int, n: int) -> None:
+    """`framed` is a thumbnail with two pixels to spare on each side."""
+    side = len(framed) - 4
+    band = framed[query * side // n : (query + 1) * side // n + 4]
+    band[:2] = band[-2:] = band[:, :2] = band[:, -2:] = _OUTLINE
+
+
 def _token_labels(tokens: list[str], x: int, y: int, side: int, room: int) -> list[_Text]:
     texts = []
     for index in range(0, len(tokens), math.ceil(len(tokens) * 11 / side)):
@@ -112,7 +121,7 @@ def _image(pixels: Array) -> Any:
     from PIL import Image
 
     image = Image.fromarray(pixels)
-    extras = bytes.fromhex(MASKED[1:] + "ffffff" + INK[1:])
+    extras = bytes.fromhex(MASKED[1:] + "ffffff" + INK[1:] + "d55e00")
     image.putpalette(shade(np.linspace(0, 1, _SHADES) ** 2).tobytes() + extras)
     return image
 

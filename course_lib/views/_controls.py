@@ -10,7 +10,7 @@ import ipywidgets as widgets
 from course_lib._progress_bar import show_widget
 from course_lib.views._picture import Picture
 
-STILL_CAPTION = "<div><small>A still picture. Run this cell to get its controls.</small></div>"
+HOW_TO_MOVE = "Run this cell to get its controls."
 
 Draw = Callable[..., Any]
 
@@ -83,7 +83,10 @@ class Live:
         box = widgets.VBox([*self.controls.values(), self.message, self.canvas])
         still = self.view._repr_mimebundle_()
         caption = f"Controls ({', '.join(self.controls)}). {still['text/plain']}"
-        show_widget(box, {"text/html": still["text/html"] + STILL_CAPTION, "text/plain": caption})
+        settings = "; ".join(f"{c.description}: {c.value}" for c in self.controls.values())
+        told = html.escape(f"A still picture ({settings}). {HOW_TO_MOVE}")
+        page = f'{still["text/html"]}<div class="tex2jax_ignore"><small>{told}</small></div>'
+        show_widget(box, {"text/html": page, "text/plain": caption})
 
     def _draw_now(self) -> Any:
         view = self.draw(**{name: control.value for name, control in self.controls.items()})

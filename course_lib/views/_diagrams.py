@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from course_lib._arrays import Array, one_per_label
 from course_lib.views._picture import Picture
-from course_lib.views._style import FAINT, INK, PALETTE, colours, ink_on, label, number
+from course_lib.views._style import FAINT, INK, PALETTE, colours, ink_on, label, number, tag
 from course_lib.views._svg import PAD, Canvas, text_width
 
 
@@ -25,7 +25,7 @@ def budget(
     rows = {name: one_per_label(tokens, shares, "weights") for name, shares in given.items()}
     if any((shares < 0).any() for shares in rows.values()):
         raise ValueError("A budget cannot hold a negative share. Draw scores with views.bars.")
-    canvas, names, fills = Canvas(title, width), [label(t) for t in tokens], colours(tokens)
+    canvas, names, fills = Canvas(title, width), [tag(t) for t in tokens], colours(tokens)
     left = PAD + max(text_width(label(name, 32)) + 8 if name else 0 for name in rows)
     unit = (width - left - PAD) / max(1, *(shares.sum() for shares in rows.values()))
     y, told = canvas.top, []
@@ -37,11 +37,15 @@ def budget(
             size = float(share * unit)
             canvas.rect(x, y, size, 40, fill, stroke="#fff")
             if size > 30:
+                # Clear of the frame, where a share crosses it.
+                middle, end = x + size / 2, left + unit
+                if abs(middle - end) < 30 and x + size > end + 60:
+                    middle = (end + x + size) / 2
                 named = size > text_width(name) + 4
                 if named:
-                    canvas.text(x + size / 2, y + 12, name, "middle", fill=ink_on(fill))
+                    canvas.text(middle, y + 12, name, "middle", fill=ink_on(fill))
                 height = y + (29 if named else 20)
-                canvas.text(x + size / 2, height, number(share), "middle", fill=ink_on(fill))
+                canvas.text(middle, height, number(share), "middle", fill=ink_on(fill))
             x += size
         canvas.rect(left, y, float(unit), 40, "none", stroke=INK, stroke_width=1.5)
         told.append(f"{label(row_name, 32) if row_name else 'Shares'}: {_listing(names, shares)}.")
@@ -51,7 +55,7 @@ def budget(
     if unit > 200:
         canvas.text(left + unit / 2, y + 2, "one unit of attention", "middle", fill=FAINT)
     if len(rows) == 1:
-        names = [f"{name} {number(share)}" for name, share in zip(names, shares, strict=True)]
+        names = [f"{name}: {number(share)}" for name, share in zip(names, shares, strict=True)]
     return canvas.picture(_legend(canvas, names, fills, left, y + 24), " ".join(told))
 
 
@@ -67,7 +71,7 @@ def bars(
     width: int = 380,
 ) -> Picture:
     """One horizontal bar per label. Fix `limits` under a control, so that the axis holds still."""
-    sizes, names = one_per_label(labels, values, "values"), [label(name, 36) for name in labels]
+    sizes, names = one_per_label(labels, values, "values"), [tag(name, 36) for name in labels]
     low, high = limits or (0, 0)
     low, high = min(low, 0, sizes.min()), max(high, 0, sizes.max())
     written = [number(size, digits) for size in sizes]

@@ -124,7 +124,7 @@ class Explorer:
             "start": {"layer": self._layer, "head": self._head, "query": self._query},
             "bytes": 2 if wide else 1,
             "top": round(top, 4),
-            "headColours": _style.PALETTE,
+            "headColours": [*_style.PALETTE, "#44aa99", "#aa4499", "#888888"],  # twelve
             "scales": {
                 "weight": _style.shade(np.linspace(0, 1, 17) ** 2).tolist(),
                 "signed": _style.shade(np.linspace(-1, 1, 17), signed=True).tolist(),

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from course_lib._arrays import Array, as_array, as_floats, as_mask
 from course_lib.views import _in_words as in_words
 from course_lib.views._picture import Picture, data_uri
-from course_lib.views._style import FAINT, MASKED, RULE, hex_colour, ink_on, label, number, shade
+from course_lib.views._style import FAINT, MASKED, RULE, hex_colour, ink_on, number, shade, tag
 from course_lib.views._svg import PAD, Canvas, text_width
 
 _MOST_SHAPES = 200  # past this many cells, one image is smaller and faster than rectangles
@@ -60,9 +60,12 @@ def grid(
     right = left + cell * n_columns
     widest = max(map(text_width, column_names))
     every = math.ceil(14 / cell)
+    if every > 1 and all(name.isdigit() for name in row_names + column_names):
+        every = 5 * math.ceil(22 / cell / 5)  # positions are read off in fives or tens
     fits = [text_width(name) + 3 <= cell * every for name in column_names]
     # A few long labels, such as a start token among letters, do not turn all the others.
-    upright = fits if sum(fits) > 0.85 * n_columns else [False] * n_columns
+    letters = sum(len(name) == 1 for name in column_names) > 0.85 * n_columns
+    upright = fits if letters or all(fits) else [False] * n_columns
     canvas = Canvas(title, max(right + PAD, 290))
     upper = canvas.top + 16 + (18 if all(upright) else widest + 6)
     bottom = upper + cell * n_rows
@@ -102,7 +105,7 @@ def grid(
 def _names(names: Sequence[object] | None, count: int, kind: str = "columns") -> list[str]:
     if names is not None and len(names) != count:
         raise ValueError(f"The matrix has {count} {kind}, but there are {len(names)} labels.")
-    return [label(name, 20) for name in (range(count) if names is None else names)]
+    return [tag(name, 20) for name in (range(count) if names is None else names)]
 
 
 def _turned(x: float, y: float) -> str:
@@ -137,7 +140,8 @@ def _legend(canvas: Canvas, y: float, name: str, top: float, signed: bool, maske
         canvas.rect(left + step * length / 20, y, length / 20 + 0.5, 12, hex_colour(rgb))
     ticks = np.array([0, 0.5, 1] if signed or top <= 1 else [0, 1])
     for along, value in zip(ticks, value_at(ticks), strict=True):
-        text = f"{value:.3g}".replace("-", "−")
+        text = f"{value:.2g}" if top < 10 else f"{value:,.0f}"
+        text = text.replace("-", "−")
         canvas.text(left + along * length, y + 22, text, "middle", fill=FAINT, font_size=11)
     if masked:
         _swatch(canvas, left + length + 18, y, MASKED, "masked")

@@ -13,18 +13,16 @@ class Panel:
     alt: str
     width: int
     height: int
-    svg_body: str = ""
-    png: bytes = b""  # drawn underneath svg_body
+    svg_body: str
 
     def svg(self, attributes: str = "") -> str:
         size = f'width="{self.width}" height="{self.height}"'
-        under = f'<image {size} href="{data_uri(self.png, "png")}"/>' if self.png else ""
         # A white card reads the same on a light theme and a dark one.
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" {size} {attributes}'
             f'viewBox="0 0 {self.width} {self.height}" font-size="13" '
             'font-family="Helvetica,Arial,sans-serif">'
-            f'<rect {size} rx="6" fill="#fff"/>{under}{self.svg_body}</svg>'
+            f'<rect {size} rx="6" fill="#fff"/>{self.svg_body}</svg>'
         )
 
 
@@ -48,10 +46,8 @@ class Picture:
         return {"text/html": "".join(f"<div>{r}</div>" for r in rows), "text/plain": repr(self)}
 
     def _image(self, panel: Panel) -> str:
-        only_png = panel.png and not panel.svg_body
         # Quoted, not base64: it is smaller, and nbval can mask any PNG bytes inside it.
-        drawing = "data:image/svg+xml," + quote(panel.svg().replace('"', "'"), safe=" /=:;,'+()")
-        uri = data_uri(panel.png, "png") if only_png else drawing
+        uri = "data:image/svg+xml," + quote(panel.svg().replace('"', "'"), safe=" /=:;,'+()")
         mark = 'class="varies" ' if self._varies else ""
         alt = html.escape(panel.alt)
         return f'<img {mark}alt="{alt}" width="{panel.width}" style="{_FIT}" src="{uri}">'

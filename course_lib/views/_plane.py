@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from course_lib._arrays import Array, one_per_label
 from course_lib.views._picture import Picture
-from course_lib.views._style import FAINT, INK, RULE, colours, label, number
+from course_lib.views._style import FAINT, INK, RULE, colours, label, number, tag
 from course_lib.views._svg import PAD, Canvas, text_width
 
 Point = tuple[float, float]
@@ -57,10 +57,22 @@ def plane(
     coloured = [name for kind, name, _ in things if kind != "mark"]
     fills = dict(zip(coloured, colours(coloured), strict=True))
     taken = [(px - 7, py - 7, 14.0, 14.0) for px, py in (place(at) for _, _, at in things)]
-    for kind, name, at in things:
+    for tip in (at for kind, _, at in things if kind == "arrow"):
+        taken += [(px - 3, py - 3, 6.0, 6.0) for px, py in map(place, np.linspace(0, tip, 30))]
+    for index, (kind, name, at) in enumerate(things):
+        # An arrow that a later one covers is drawn broader, so that both show.
+        covered = any(
+            k == "arrow" and np.allclose(at, other) for k, _, other in things[index + 1 :]
+        )
+        if kind == "arrow" and covered:
+            canvas.line(*place((0, 0)), *place(at), fills[name], stroke_width=8)
         _symbol(canvas, kind, place(at), place((0, 0)), INK if kind == "mark" else fills[name])
     for _, name, at in things:
-        _label_clear(canvas, label(name), place(at), taken, (left, top, side, side))
+        # A label close to another point would seem to be that point's.
+        others = [place(other) for _, _, other in things if other is not at]
+        near = [(px - 15, py - 15, 30.0, 30.0) for px, py in others]
+        frame = (left, top, side, side)
+        taken.append(_label_clear(canvas, tag(name), place(at), taken + near, frame))
     told = ", ".join(f"{label(n)} at ({number(a)}, {number(b)})" for _, n, (a, b) in things)
     return canvas.picture(top + side + 34, f"A plane of {x} across and {y} up: {told}.")
 
@@ -81,7 +93,7 @@ def _symbol(canvas: Canvas, kind: str, at: Point, origin: Point, fill: str) -> N
         canvas.add("path", d="M3 0 -10 6 -10 -6Z", fill=fill, transform=f"{move} rotate({angle})")
 
 
-def _label_clear(canvas: Canvas, text: str, at: Point, taken: list[Box], frame: Box) -> None:
+def _label_clear(canvas: Canvas, text: str, at: Point, taken: list[Box], frame: Box) -> Box:
     """Write `text` beside `at`, where it covers least and stays inside the frame."""
     (x, y), w, h = at, text_width(text), 15.0
 
@@ -90,11 +102,12 @@ def _label_clear(canvas: Canvas, text: str, at: Point, taken: list[Box], frame: 
         return max(across, 0) * max(min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1]), 0)
 
     def cost(box: Box) -> int:
-        return round(sum(overlap(box, other) for other in taken) + w * h - overlap(box, frame))
+        covered = sum(overlap(box, other) for other in taken) + w * h - overlap(box, frame)
+        return round(round(covered, 3))  # twice, so that ties fall alike on any CPU
 
-    offsets = [(-w / 2, -25), (11, -7), (-w - 11, -7), (-w / 2, 10)]
+    offsets = [(-w / 2, -25), (-w / 2, 10), (11, -7), (-w - 11, -7)]
     offsets += [(dx, dy) for dy in (-23, 8, -39, 24) for dx in (6, -w - 6)]
     best = min(((x + dx, y + dy, w, h) for dx, dy in offsets), key=cost)
-    taken.append(best)
     halo = {"stroke": "#fff", "stroke_width": 3, "paint_order": "stroke"}
     canvas.text(best[0] + w / 2, best[1] + h / 2, text, "middle", **halo)
+    return best

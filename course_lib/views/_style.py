@@ -17,6 +17,7 @@ PALETTE = (
     *("#e69f00", "#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
     *("#882255", "#999933", "#332288"),
 )
+_MARKS = {".": "period", ",": "comma", "'": "single quote", '"': "quote", "␣": "space"}
 # The characters of the course look the same in every lesson.
 _colours = {
     **dict(zip(("trophy", "suitcase", "fit"), PALETTE, strict=False)),
@@ -51,7 +52,7 @@ def hex_colour(rgb: Iterable[int]) -> str:
 
 def ink_on(background: str) -> str:
     red, green, blue = bytes.fromhex(background[1:])
-    return INK if 0.299 * red + 0.587 * green + 0.114 * blue > 135 else "#ffffff"
+    return INK if 0.299 * red + 0.587 * green + 0.114 * blue > 124 else "#ffffff"
 
 
 def label(token: object, limit: int = 24) -> str:
@@ -59,6 +60,12 @@ def label(token: object, limit: int = 24) -> str:
     text = "".join(map(_visible, str(token)))
     text = text.strip() or "␣" * len(text) or "∅"
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def tag(token: object, limit: int = 24) -> str:
+    """A label for a bar, a row or a point. A lone punctuation mark would be too small to see."""
+    text = label(token, limit)
+    return f"({_MARKS[text]})" if text in _MARKS else text
 
 
 def _visible(character: str) -> str:

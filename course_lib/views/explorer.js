@@ -116,7 +116,7 @@ async function mount(host) {
 
   function makeCard(sheet, head, top) {
     const opened = state.head !== null;
-    const side = opened ? Math.max(13 * n, Math.min(36 * n, 330)) : nHeads > 4 ? 156 : 204;
+    const side = opened ? Math.max(13 * n, Math.min(36 * n, 330)) : nHeads > 4 ? (n > 14 ? 156 : 168) : 204;
     const name = [headName(state.layer, head), sheet.name].filter(Boolean).join(" · ");
     const card = { sheet, head, top, name, band: make("div", "band"), cursor: make("div", "cursor"),
       stats: make("div", "stats"), budget: make("div", "budget"), keys: make("div", "keys") };

@@ -68,7 +68,7 @@ function axisLabels(tokens, side, className, edge) {
   return axis;
 }
 
-// One unit cut into shares, in the order of the text. Runs of slivers merge into one grey piece.
+// One unit cut into shares, in the order of the text. Runs of slivers merge into one pale piece.
 function budgetPieces(sheet, query, colours) {
   const pieces = [];
   for (let key = 0; key < sheet.n; key++) {

@@ -54,7 +54,8 @@ def split(share):
 # Drag it, and the bar should follow. *No slider, or the words "model not found"?* Run the cell
 # again: a control lives only as long as its kernel. If that fails, reload the page in your browser.
 #
-# Third, the explorer. Lesson 06 explains what it shows. For now, click a word in its top row.
+# Third, the explorer. Lesson 06 explains what it shows. For now, click a word in its strip of
+# tokens.
 
 # %%
 views.explore(handmade.three_heads("The cat saw the cats"), title="The explorer works if you can click")

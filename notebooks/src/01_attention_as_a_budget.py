@@ -202,7 +202,7 @@ def spend(trophy_score, fit_score, suitcase_score):
 # %% [markdown]
 # Drag the top slider to the right. The suitcase's slider stays where it was, but its piece of the
 # bar is squeezed thin: attention is a competition. Now try two more things. Can you make the bar
-# longer? Can you push *it* outside the triangle that the three words make?
+# longer? Imagine joining the three dots: can you push *it* outside that triangle?
 #
 # You can do neither, and the next cell tries a thousand random settings to be sure. It also checks
 # that the losers lose in proportion: the suitcase still gets the same multiple of what *fit* gets.
@@ -344,8 +344,9 @@ views.row(
 
 # %% [markdown]
 # Read along any row of the grid and you have one budget bar, with darker cells for larger shares.
-# Read down a column and you have no budget at all: the trophy receives more than 2, and *fit*
-# hardly anything. A word is limited in what it can spend, but not in what it can receive.
+# (The colours are stretched to keep small shares visible, and rounding may leave a row a hundredth
+# off one.) Read down a column and you have no budget at all: the trophy receives more than 2, and
+# *fit* hardly anything. A word is limited in what it can spend, but not in what it can receive.
 #
 # ### Exercise: softmax
 #
@@ -432,9 +433,12 @@ exercise("tempered_softmax").check(my_tempered_softmax)
 # %% [markdown]
 # Here is a dial that works. Take it to both ends.
 
-# %%
+# %% tags=["reveals"]
+# @title The budget at each temperature (click to unfold)
 temperatures = [0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 50]
 budgets = {t: softmax(scores / t) for t in temperatures}
+
+# %%
 assert budgets[0.05].max() > 0.999 and np.allclose(budgets[50], 1 / 3, atol=0.02)
 
 

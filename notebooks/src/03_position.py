@@ -146,7 +146,7 @@ kinds = ["correct", "stops too soon", "runs on"]
 counts = [sum(verdict(words) == kind for words in sentences) for kind in kinds]
 assert counts[0] < 200 and counts[1] > 100 and counts[2] > 500
 views.bars(kinds, counts, axis="sentences out of 1,000", digits=0, by_word=False, width=480,
-           title="More than four sentences in five are broken")
+           limits=(0, 1000), title="More than four sentences in five are broken")
 
 # %% [markdown]
 # It fails in both directions: it stops after the subject, and it carries on after the object. The
@@ -220,7 +220,7 @@ def parrot_with(bonus):
 bonuses = np.arange(-3, 6.5, 0.5)
 shares = [share_correct(parrot_with(bonus)) for bonus in bonuses]
 assert 0.23 < max(shares) < 0.25
-views.lines(bonuses, {"correct": shares}, levels={"every sentence": 1},
+views.lines(bonuses, {"correct": shares}, levels={"a quarter": 0.25}, limits=(0, 1),
             title="No bonus gets past a quarter", x="bonus for the period",
             y="share of sentences correct", alt="A low hump that peaks just under 0.25.")
 
@@ -276,7 +276,7 @@ assert np.allclose(rude_outputs[0], hurt_outputs[2])
 
 as_vectors = {"signed": True, "scale": "output", "y": "word", "x": "number", "size": 150}
 views.row(views.grid(rude_outputs, rude, title="Bob as the subject", **as_vectors),
-          views.grid(hurt_outputs, hurt, title="Bob as the object: the same row", **as_vectors))
+          views.grid(hurt_outputs, hurt, title="As the object: the same numbers", **as_vectors))
 
 # %% [markdown]
 # Find Bob's row in each grid. The numbers are the same, and so are Alice's. That is no accident of
@@ -375,9 +375,9 @@ def compare(so_far):
     ))
 
 # %% [markdown]
-# Switch between the first button and the last. The left panel does not move. The right one goes from
-# all verbs to all period. One number has taken us from one correct sentence in seven to a thousand
-# in a thousand.
+# Switch between *Bob* and *Alice ignores Bob*. The left panel does not move. The right one goes
+# from all verbs to all period. One number has taken us from one correct sentence in seven to a
+# thousand in a thousand.
 #
 # The library holds both models, as lesson 04's Finch-4 with parts switched off. We check that they
 # are the ones we wrote, on every input of up to three words.

@@ -141,7 +141,7 @@ def gather(subject, verb):
     gathered, weights = head([subject, verb])
     values = [finch.WORDS[subject][0], finch.WORDS[verb][0]]
     return views.row(
-        views.budget([subject, verb], weights, title="The keys decide the shares", width=420),
+        views.budget([subject, verb], weights, title="The keys decide the weights", width=420),
         views.bars([subject, verb, "gathered"], [*values, gathered], axis="friendliness",
                    limits=(-1, 1), title="The values decide what comes back"),
     )
@@ -174,7 +174,7 @@ exercise("subject_key").check(my_subject_key)
 # | Candidate | Grammar | Taste |
 # |:--|:--|:--|
 # | a person | $0$ | $-2 \cdot c \cdot f(\text{person})$ |
-# | a verb | $20(-2p - 1)$ | $1.5 \cdot f(\text{last word}) \cdot f(\text{verb})$ |
+# | a verb | $20({-2p} - 1)$ | $1.5 \cdot f(\text{last word}) \cdot f(\text{verb})$ |
 # | the period | $20(2p - 1)$ | $0$ |
 #
 # After *Bob sees*, $c$ is −0.646 and $p$ is 0. So Alice gets −2 × (−0.646) × 1 = 1.29, Bob gets
@@ -237,12 +237,13 @@ def two_bobs(bob_as):
     last_row = embed_with_slots(bobs[bob_as].split())[-1]
     return views.row(
         views.bars(["friendliness", "role", "slot"], last_row, axis="Bob's numbers", limits=(-1, 1),
-                   digits=0, by_word=False, title="Only the slot differs"),
+                   digits=0, by_word=False, title=f"Bob as the {bob_as}"),
         next_word_bars(model, bobs[bob_as], f"After “{bobs[bob_as]}”"),
     )
 
 # %% [markdown]
-# One bar flips on the left, and the prediction goes from *ignores* to the period.
+# Switch to *object*. On the left only the slot's bar flips, and the prediction goes from *ignores*
+# to the period.
 #
 # And Charlie? Taste is a product, and his friendliness is 0.
 
@@ -289,7 +290,7 @@ def step(words_so_far):
 # Go from 0 to 3. The longest bar on the right becomes the newest piece of the budget on the left:
 # the model's output is its next input. Each time, the head shares out a fresh unit among one more
 # word. Finch-4 has no plan for the sentence. When it says *Bob*, it has not yet computed anything
-# about Alice. A chat model writes with this same loop, though its far wider vectors can hold
+# about the object. A chat model writes with this same loop, though its far wider vectors can hold
 # something of what is to come.
 #
 # ### Bug hunt: the stammer
@@ -386,7 +387,7 @@ shares = {temperature: share_correct(model, temperature) for temperature in stop
 assert shares[2] > shares[3] > 0.99 and shares[5] < 0.9 and shares[10] < 0.5
 
 samples = {t: [model.generate(t, seed) for seed in range(8)] for t in stops}
-chart = views.lines(stops, {"correct": list(shares.values())}, width=480,
+chart = views.lines(stops, {"correct": list(shares.values())}, width=480, limits=(0, 1),
                     title="Grammar holds up to 3, then gives way",
                     x="temperature", y="share of sentences correct",
                     alt="Flat at 1 up to temperature 3, then falling to below a half at 10.")
@@ -480,7 +481,7 @@ assert any(model.logits(text).argmax() != no_head.logits(text).argmax()
            for text in starts if "sees" not in text)
 
 
-@views.live(position=views.switch(True), attention=views.switch(True),
+@views.live(position=views.switch(True), attention=views.switch(True, label="head"),
             so_far=views.choice([*finch.PEOPLE, *starts, "Alice sees Bob"], start="Bob sees"))
 def switches(position, attention, so_far):
     variant, words = finch.Finch4(position, attention), so_far.split()

@@ -58,8 +58,7 @@ allowed = np.array([[True, False, False],   # The
                     [True, True,  False],   # The cat
                     [True, True,  True]])   # The cat sat
 assert (allowed[1:] >= allowed[:-1]).all()  # no row loses a key that the row above had
-views.grid(allowed, words, allowed=allowed, digits=0, scale="allowed",
-           title="Each row is the row above, plus one key")
+views.grid(allowed, words, title="Each row is the row above, plus one key")
 
 # %% [markdown]
 # Row $i$ allows keys 0 to $i$, and the grey cells are the future. The diagonal is allowed: the row
@@ -231,7 +230,7 @@ for n in range(1, 6):  # and no later word revises the weights of an earlier one
 # layer's weights.
 
 # %%
-@views.live(words_so_far=views.slider(1, 6, 3))
+@views.live(words_so_far=views.slider(2, 6, 3))
 def grow(words_so_far):
     so_far, staircase = cat[:words_so_far], masks.causal(words_so_far)
     return views.row(
@@ -406,8 +405,8 @@ exercise("padding_mask").check(my_padding_mask)
 kept = np.array([[0, 1, 1], [1, 0, 1], [1, 1, 0], [1, 1, 1], [1, 1, 1]])
 passes = masked * kept / 0.8
 assert np.allclose(passes.mean(axis=0), masked) and not np.isclose(passes.sum(axis=1), 1).any()
-named = {f"pass {i + 1}": row for i, row in enumerate(passes)}
-views.budget(words, named | {"average": passes.mean(axis=0)},
+named = {f"pass {i + 1}": row[:2] for i, row in enumerate(passes)}  # "sat" is masked throughout
+views.budget(words[:2], named | {"average": passes.mean(axis=0)[:2]},
              title="No pass spends exactly one unit, but the average does")
 
 # %% [markdown]
@@ -442,7 +441,7 @@ def thin(p, pass_number):
     return views.row(
         views.grid(cat_weights, title="Causal: the same on every pass", **style),
         views.grid(dropped, title=f"Then dropout: survivors × {1 / (1 - p):.2f}", **style),
-        views.bars(cat, dropped.sum(axis=1), axis="row total", limits=(0, 2), by_word=False,
+        views.bars(cat, dropped.sum(axis=1), axis="row total", limits=(0, 5), by_word=False,
                    title="Totals stray from one" if p else "Totals are one", width=260),
     )
 

@@ -85,8 +85,8 @@ assert np.allclose(other_joined, [0, 3, 3, 0, -1, -1], atol=0.001)
 
 # %%
 parts = ["0: giver", "1: receiver", "2: thing"]
-as_output = {"columns": [f"head {h}" for h in (0, 0, 1, 1, 2, 2)], "signed": True, "digits": 0,
-             "scale": "number", "x": "joined output", "y": ""}
+as_output = {"columns": [0, 0, 1, 1, 2, 2], "signed": True, "digits": 0,
+             "scale": "number", "x": "from head", "y": ""}
 views.row(
     views.budget(words, dict(zip(parts, budgets)), title="Each head has a whole unit", width=400),
     views.grid([joined, other_joined], ["Anna gave Lisa", "Lisa gave Anna"],
@@ -179,8 +179,8 @@ assert across[8, 2] > 0.99 and np.allclose(across[3, :4], 0.25)  # the second Li
 views.explore(story, title="One query, three heads, three different answers")
 
 # %% [markdown]
-# The explorer opens on the query *books*. Under each grid is that query's budget: one head picks
-# *two*, one picks *book* and one picks *Anna*. Try these:
+# The outlined row is the query *books*. Once the cell has run, its budget is under each grid: one
+# head picks *two*, one picks *book* and one picks *Anna*. Try these:
 #
 # 1. **Click** the second *Lisa* in the strip of tokens. *Looks across* jumps to the first *Lisa*.
 # 2. **Hover** over a cell to read its query, key and weight. Grey cells are masked.
@@ -335,9 +335,8 @@ def my_merge_heads(x):
 exercise("merge_heads").check(my_merge_heads)
 
 # %% [markdown]
-# The library calls these two `split_heads` and `merge_heads`. Finish both before you read on: the
-# picture below shows what the bug does. We fill each token's vector with its own position, split
-# it, and merge it in both ways.
+# The library calls these two `split_heads` and `merge_heads`. To see what the bug does, we fill
+# each token's vector with its own position, split it, and merge it in both ways.
 
 # %% tags=["reveals"]
 # @title Splitting and merging, spelt out (click to unfold)
@@ -355,13 +354,13 @@ assert np.array_equal(right, owner) and wrong[0].max() == 2
 
 style = {"rows": words, "digits": 0, "top": 5, "scale": "came from token", "size": 330,
          "y": "token", "x": "number in the merged vector"}
-views.row(views.grid(right, title="Swap, then reshape: each token gets its own", **style),
-          views.grid(wrong, title="Reshape alone: the tokens are mixed up", **style))
+views.row(views.grid(right, title="Merged well: each token gets its own", **style),
+          views.grid(wrong, title="With the bug: the tokens are mixed up", **style))
 
 # %% [markdown]
 # On the right, the row for *Anna* holds numbers from tokens 1 and 2, *gave* and *Lisa*, which lie
 # in its future. No mask can stop that, because it happens after the mask. `reshape` only re-cuts
-# the numbers in the order in which they stand. To change the order, you have to swap axes.
+# the numbers in the order in which they stand. It never changes that order.
 #
 # ## The whole thing
 #

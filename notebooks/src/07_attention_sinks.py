@@ -333,11 +333,11 @@ print(f"{heavy.sum()} of {shares.size} heads give it more than 0.3.")
 
 # %%
 ax = views.axes(title="Heads that favour token 0 get little from it", width=480, height=380,
-                x="sink share", y="token 0's value length ÷ the others'")
+                x="sink share", y="token 0's value length ÷ the others' (log)")
 ax.scatter(shares, relative_length, s=14)
 ax.axhline(1, color="grey", linestyle=":")
 ax.set_yscale("log")
-ax.yaxis.set_major_formatter("{x:g}")
+ax.set_yticks([0.1, 0.2, 0.5, 1, 2, 5], ["0.1", "0.2", "0.5", "1", "2", "5"])
 views.row(
     views.grid(shares, range(12), range(12), y="layer", x="head", scale="sink share",
                title="The sink takes over after the first few layers"),
@@ -481,8 +481,8 @@ assert np.allclose(perplexities, [33, 2500, 45], rtol=0.02)
 # %%
 smoothed = {name: each[:496].reshape(-1, 16).mean(axis=1) for name, each in runs.items()}
 views.row(
-    views.lines(np.arange(8, 496, 16), smoothed, width=520, x="position in the text",
-                y="loss, mean of 16 tokens", title="The loss leaps when token 0 leaves the window",
+    views.lines(np.arange(16, 497, 16), smoothed, width=520, x="position in the text",
+                y="loss, mean of the last 16", title="The loss leaps when token 0 leaves the window",
                 alt="The lines agree up to position 64. Then only the plain window's loss soars."),
     views.bars(list(runs), perplexities, axis="perplexity", digits=0, by_word=False,
                title="Four old tokens undo most of the harm"),
@@ -490,9 +490,10 @@ views.row(
 
 # %% [markdown]
 # The three lines are one until position 64, where token 0 leaves the plain window. That line leaps
-# at once, and perplexity ends near 2,500. You might blame the forgotten text. But the third run
-# forgets nearly all the same text, and scores 45. It differs only in trading four recent tokens for
-# *The ferry to the*. Lesson 15 builds on this to keep a model running in fixed memory.
+# at once, and its perplexity over the whole text is about 2,500. You might blame the forgotten
+# text. But the third run forgets nearly all the same text, and scores 45. It differs only in
+# trading four recent tokens for *The ferry to the*. Lesson 15 builds on this to keep a model
+# running in fixed memory.
 #
 # ## Recap
 #

@@ -18,7 +18,6 @@ import numpy as np
 
 from course_lib import tiny  # first, since it says what to do if torch is missing
 
-# isort: split
 import torch
 from torch import nn
 
@@ -270,7 +269,7 @@ exercise("next_token_loss").check(my_next_token_loss)
 # Yes. Three of the four words are partly chance, and even the right probabilities pay for that.
 #
 # </details>
-# <details><summary>ln 7, about 1.9, since there are seven words.</summary>
+# <details><summary>About 1.9, the logarithm of 7, since there are seven words.</summary>
 #
 # No. That is the loss for spreading every guess evenly, which takes no knowledge at all.
 #
@@ -302,7 +301,7 @@ model, losses = copy.deepcopy(untrained), []
 optimiser = torch.optim.AdamW(model.parameters(), lr=0.01, betas=(0.9, 0.99), weight_decay=0)
 for _ in range(10):
     logits = logits_of(model, inputs)                                            # guess
-    loss = nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten())  # score
+    loss = nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten())  # find the loss
     optimiser.zero_grad()                                                        # clear old slopes
     loss.backward()                                                              # find new ones
     optimiser.step()                                                             # move
@@ -606,7 +605,8 @@ views.row(
 # %% [markdown]
 # Follow the solid line. On the left it keeps improving. On the right it soon turns upwards: the
 # model grows sure of things that are true only of its one story. With dropout no single weight can
-# be relied on, memorising is harder, and most of that climb is gone.
+# be relied on, memorising is harder, and most of that climb is gone. (Both models are measured with
+# dropout off.)
 #
 # But look at the bottom of the solid line's dip. We could simply have kept that snapshot, which is
 # called [early stopping](glossary.md#early-stopping).

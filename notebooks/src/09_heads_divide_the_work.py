@@ -1,10 +1,10 @@
 # %% [markdown]
 # # 09 · Heads divide the work
 #
-# In lesson 06 we built three heads and gave each a job: look back, look across, look home. In lesson
-# 08 a single head found its job by training. Now put three random heads side by side. They read the
-# same tokens and answer to the same loss, and no line of code tells them to differ. Yet they are
-# about to take one job each. Who hands the jobs out?
+# In lesson 06 we built three heads and gave each a job: look back, look across, look home. In
+# lesson 08 a single head found its job by training. Now put three random heads side by side. They
+# read the same tokens and answer to the same loss, and no line of code tells them to differ. Yet
+# they are about to take one job each. Who hands the jobs out?
 #
 # By the end you will be able to measure what a trained head looks at, test whether the model needs
 # it, and trace how two heads in different layers do a job that defeats one layer.
@@ -138,12 +138,12 @@ def sharpen(step):
 # appear, in different heads, and two of the bars fill. The twin comes last, and takes the loss down
 # to its floor, which is zero because the cards fix every answer.
 #
-# Why don't all three crowd onto the easiest job? They begin as different random numbers, so they get
-# different gradients, and one of them gets there first. Once a question is answered, little loss is
-# left in it. What still pulls at the other heads comes from the questions that remain.
+# Why don't all three crowd onto the easiest job? They begin as different random numbers, so they
+# get different gradients, and one of them gets there first. Once a question is answered, little
+# loss is left in it. What still pulls at the other heads comes from the questions that remain.
 #
-# The twin head also has dark cells on the main diagonal, which our table did not. Those are cards
-# with no twin yet. We will come back to them.
+# The twin head, the one with scattered cells, is also dark on the main diagonal, which our table
+# was not. Those are cards with no twin yet. We will come back to them.
 #
 # ## Measure it
 #
@@ -160,7 +160,7 @@ print(f"previous {on_previous:.1f}, twin {on_twin:.1f}")
 
 # %% [markdown]
 # We call that the head's *share* on the relation. Queries with nothing to find stay out of the
-# average, so a perfect head scores 1.
+# average, so a perfect head has a share of 1.
 #
 # ### Exercise: relation share
 #
@@ -230,7 +230,8 @@ exercise("zero_one_head").check(my_zero_one_head)
 # %% [markdown]
 # The model lets us swap in our own `attend` for one pass, so the ablation needs no retraining.
 
-# %%
+# %% tags=["reveals"]
+# @title without(head): an attend that silences one head (click to unfold)
 def without(head):
     def altered(queries, keys, values, allowed):
         outputs, weights = tiny.attend(queries, keys, values, allowed)
@@ -238,7 +239,7 @@ def without(head):
         return outputs * keep[:, None, None], weights
     return altered
 
-
+# %%
 left = np.array([tiny.accuracy(three.model, cards.test, attend=without(h)) for h in range(3)])
 own_job = np.arange(3)[:, None] == head_for
 assert left[own_job].max() < 0.35, "Silencing a head breaks its own question"
@@ -255,21 +256,22 @@ views.grid(left, range(3), x="question", scale="accuracy", **table | {"y": "head
 # ## Who handed out the jobs?
 #
 # We chose the three questions, so it is no surprise that these three relations turned up. What we
-# did not choose was one head for each, or which head. The heads differ only in their random starting
-# numbers, which come from the seed. Let's try six more seeds, just long enough for the two easy
-# jobs to be taken.
+# did not choose was one head for each, or which head. The heads differ only in their random
+# starting numbers, which come from the seed. Let's try fifteen more seeds, just long enough for the
+# two easy jobs to be taken.
 
 # %%
-takers = {seed: shares(train_on_cards(3, steps=80, seed=seed, label=None).model).argmax(axis=0)[:2]
-          for seed in range(SEED + 1, SEED + 7)}
-assert len({tuple(heads) for heads in takers.values()}) > 1, "The seed decides who takes which job"
-views.note(*(f"Seed {seed}: head {back} looks at the previous card, head {home} at the first."
-             for seed, (back, home) in takers.items()),
-           title="The same jobs go to different heads").varies()
+takers = np.array([shares(train_on_cards(3, steps=80, seed=seed, label=None).model).argmax(axis=0)
+                   for seed in range(SEED + 1, SEED + 16)])  # (seed, job)
+tally = np.array([(takers[:, :2] == head).sum(axis=0) for head in range(3)])
+assert tally.max() < len(takers), "The seed decides who takes which job"
+views.grid(tally, range(3), jobs[:2], y="head", x="job", scale="seeds", top=len(takers), digits=0,
+           title="No head owns a job").varies()
 
 # %% [markdown]
-# So a head's number tells you nothing about its job. When you read that a certain head of GPT-2 does
-# a certain thing, that is a fact about one training run.
+# Each column counts how often each head took that job. The counts are uneven, as fifteen throws of
+# a die would be, but nothing in the model favours one head. When you read that a certain head of
+# GPT-2 does a certain thing, that is a fact about one training run.
 #
 # Did we need three? Keep the width at 48, and so the number of parameters, but cut it into fewer
 # heads.
@@ -279,8 +281,8 @@ fewer = [train_on_cards(1, label="One head"), train_on_cards(2, label="Two heads
 results = [tiny.accuracy(run.model, cards.test) for run in fewer]
 assert max(result[2] for result in results) < 0.5, "One or two heads fail at the twin"
 assert results[1][:2].min() > 0.95, "Two heads take the two easy jobs"
-views.grid([*results, accuracy], [1, 2, 3], x="question", scale="accuracy",
-           **table | {"y": "heads"}, title="Fewer heads miss the twin").varies()
+views.grid([*results, accuracy], ["one head", "two heads", "three heads"], x="question",
+           scale="accuracy", **table | {"y": "model"}, title="Fewer heads miss the twin").varies()
 
 # %% [markdown]
 # Read down the last column. Two heads take the two easy jobs, and neither leaves its job for the

@@ -20,7 +20,6 @@ import numpy as np
 
 from course_lib import tiny  # first, since it says what to do if torch is missing
 
-# isort: split
 import torch
 
 from course_lib import masks, views
@@ -90,9 +89,8 @@ assert -0.01 < final_loss - task.floor < 0.08, "The plain model ends close to th
 print(f"Loss on the exam: ≈{final_loss:.2f}")
 
 # %% [markdown]
-# That is at the floor, or near it: some seeds stop a few hundredths short. (The progress bar shows
-# the last batch only, so it can differ.) Here are the head's weights on the opening of the third
-# sequence above, which has three triggers.
+# That is at the floor, or near it: some seeds stop a few hundredths short. Here are the head's
+# weights on the opening of the third sequence above, which has three triggers.
 
 # %%
 example = exam.inputs[2:3, :14]
@@ -132,7 +130,8 @@ exercise("idle_share").check(my_idle_share)
 # A sink has two halves: an attractive key and a near-zero value. We measure both, and the copying
 # too. To see the values, we slip in a spy as we did with GPT-2.
 
-# %%
+# %% tags=["reveals"]
+# @title measure(model): the three numbers (click to unfold)
 def measure(model, ids=exam.inputs[:300]):
     seen = {}
 
@@ -211,7 +210,7 @@ def scrub(step):
         views.row(loss_chart.mark(step), sink_chart.mark(step)),
         views.row(map_of(run.snapshots[step], f"The head after {step} steps"),
                   views.bars(list(history), now, title="Where the three curves stand", width=520,
-                             axis="mean over 300 sequences", limits=(0, 1.5), by_word=False)),
+                             axis="mean over 300 sequences, from 0 to 1.5", limits=(0, 1.5), by_word=False)),
     )
 
 # %% [markdown]
@@ -272,11 +271,10 @@ assert np.allclose(repaired, whole, atol=0.03), "Keeping the start token repairs
 # %%
 @views.live(view=views.choice(list(choices), start="window of 4"))
 def evict(view):
-    rise = split[view][0] - whole[0]
     return views.row(
         map_of(plain, f"In view: {view}", choices[view]),
         views.bars(["idle queries", "busy queries"], split[view], axis="loss", limits=(0, 4),
-                   by_word=False, title=f"The idle queries' loss rises by ≈{abs(rise):.2f}"),
+                   by_word=False, title=f"With everything, the idle loss was ≈{whole[0]:.2f}"),
     )
 
 # %% [markdown]
@@ -284,9 +282,9 @@ def evict(view):
 # and otherwise its budget spills onto other letters. The triggers copy as well as ever: they roll no
 # dice, so their loss stays near zero.
 #
-# Now choose the last button. It allows four keys too, but one of them is `<s>`, and the damage is
-# gone. This is GPT-2's collapse and repair from lesson 07, in a model where we can point to the
-# queries that suffer.
+# Now choose the window of 3 with `<s>`. It allows four keys too, but one of them is `<s>`, and the
+# damage is gone. This is GPT-2's collapse and repair from lesson 07, in a model where we can point
+# to the queries that suffer.
 #
 # ## Does it always happen?
 #
@@ -334,7 +332,7 @@ def spending(model, allowed=None):
     weights = model.weights(exam.inputs[:300], allowed)[:, 0, 0]
     rows = weights[:, 4:][idle[:300, 4:]]  # the idle queries that the window cuts off from <s>
     first, others = rows[:, 0].mean().item(), rows[:, 1:].sum(-1).mean().item()
-    return [first, others, max(0, 1 - first - others)]
+    return [first, others, max(0, 1 - first - others)]  # the last is what is left unspent
 
 
 @functools.cache  # we ask about the same models again and again
@@ -344,10 +342,10 @@ def eviction_cost(model):
 
 def compare(models, title):
     return views.row(
-        views.budget(["<s>", "other tokens", "unspent"], title=title, width=560,
-                     weights={name: spending(model) for name, model in models.items()}),
+        views.budget(["<s>", "other tokens"], title=title, width=560,
+                     weights={name: spending(model)[:2] for name, model in models.items()}),
         views.bars(list(models), [eviction_cost(model) for model in models.values()], width=350,
-                   title="What evicting <s> costs", axis="extra loss", by_word=False),
+                   title="What evicting <s> costs", axis="extra loss, all queries", by_word=False),
     ).varies()
 
 # %%
@@ -361,8 +359,7 @@ compare({"plain": plain, "LayerNorm, MLP": full_block}, "A full block leans less
 # cope with a noisy head. So a dark column alone does not tell you that a model depends on it. You
 # have to take it away and measure.
 #
-# The legend has a third entry, *unspent*, which no head of ours has been able to use. Let's change
-# that.
+# Both budgets fill their frames, as every softmax must. Let's change that.
 #
 # ## Let the head abstain
 #
@@ -514,8 +511,9 @@ compare({"plain": plain, "b starts at 0": from_0, "b starts at 4": from_4},
         "Started high, a sink score replaces the sink")
 
 # %% [markdown]
-# Starting from 0, the sink grows once more. Starting from 4, we end with none. Idle queries spend
-# next to nothing, eviction costs nothing, and the model guesses just as well.
+# Starting from 0, the sink grows once more. Starting from 4, we end with none. The bar is all but
+# empty: idle queries spend next to nothing, eviction costs nothing, and the model guesses just as
+# well.
 #
 # The two models can express exactly the same things, so the difference lies in how training began.
 # An untrained head's scores are all near 0. Take a query that sees 12 such keys. Raising the

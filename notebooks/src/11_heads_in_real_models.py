@@ -216,7 +216,7 @@ ids = repeated(seed=0)
 nonsense = real.attention_map("gpt2", ids)
 weights = nonsense.weights  # (layer, head, query, key)
 assert weights.shape == (12, 12, 51, 51)
-print("".join(nonsense.tokens[1:26]))
+print("".join(nonsense.tokens[1:14]), "".join(nonsense.tokens[14:26]), sep="\n")
 
 # %%
 losses = real.token_losses("gpt2", ids)  # losses[0] is for token 1
@@ -301,7 +301,7 @@ exercise("induction_score").check(my_induction_score)
 # %%
 found = measures.sink_share(weights)  # lesson 07's detector: replace it with one of yours
 by_head = {"rows": range(12), "columns": range(12), "y": "layer", "x": "head", "top": 1}
-views.grid(found, **by_head, scale="score", title="What this detector finds in each head")
+views.grid(found, **by_head, scale="detector score", title="What this detector finds in each head")
 
 # %% [markdown]
 # Each cell is one head. The sink share darkens much of the model. Each of yours should leave only
@@ -313,18 +313,19 @@ views.grid(found, **by_head, scale="score", title="What this detector finds in e
 # lets us take a short cut. We give a head a name if it scores more than a half. The titles list
 # those heads as `layer.head`.
 
-# %%
+# %% tags=["reveals"]
+# @title detect(weights): our three detectors (click to unfold)
 def detect(weights):
     second = np.arange(26, 51)  # the queries of the second copy
     return {"previous-token": measures.previous_token_score(weights),
             "duplicate-token": weights[..., second, second - 25].mean(axis=-1),
             "induction": weights[..., second, second - 24].mean(axis=-1)}
 
-
+# %%
 def above_half(table):
     return [f"{layer}.{head}" for layer, head in np.argwhere(table > 0.5)]
 
-# %%
+
 census = detect(weights)
 named = {kind: above_half(table) for kind, table in census.items()}
 assert list(named.values()) == [["3.7", "4.11"], ["0.5", "3.0"],
@@ -353,7 +354,7 @@ def look(layer, head):
     return views.row(
         views.grid(weights[layer, head], range(51), allowed=masks.causal(51), size=380,
                    title=f"Head {layer}.{head} on the repeated tokens"),
-        views.bars(list(shown), [table[layer, head] for table in shown.values()], axis="score",
+        views.bars(list(shown), [table[layer, head] for table in shown.values()], axis="detector score",
                    limits=(0, 1), by_word=False, title="What the detectors make of it"))
 
 # %% [markdown]
@@ -370,7 +371,8 @@ parked = ~has_name & (shown["sink share"] > 0.5)
 counts = [has_name.sum(), parked.sum(), (~has_name & ~parked).sum()]
 assert counts[0] == 9 and 65 < counts[1] < 77
 views.bars(["one of our three kinds", "mostly on the sink", "something else"], counts, digits=0,
-           axis="heads", by_word=False, width=480, title="We can name 9 heads of 144")
+           axis="heads", limits=(0, 144), by_word=False, width=480,
+           title="We can name 9 heads of 144")
 
 # %% [markdown]
 # About half the heads spend most of this text parked, which tells us nothing about what else they
@@ -416,9 +418,10 @@ assert looks_back[:2].mean() < 0.1 and set(np.argsort(looks_back.mean(axis=1))[-
 
 # %%
 views.row(views.grid(looks_back, **by_head, scale="previous-token score",
-                     title="In prose, only 2.2 and 4.11 score over a half"),
-          views.bars(named["induction"], parks[copiers], axis="sink share on the ferry passage",
-                     limits=(0, 1), by_word=False, title="And the induction heads mostly park"))
+                     title="In prose, only 2.2 and 4.11 pass a half"),
+          views.bars([f"head {name}" for name in named["induction"]], parks[copiers],
+                     axis="sink share on the ferry passage", limits=(0, 1), by_word=False,
+                     title="And the induction heads mostly park"))
 
 # %% [markdown]
 # The saying has a grain of truth: layers 2 to 4 look back more than the others do. But the two
@@ -483,7 +486,7 @@ views.lines(sizes, {"best induction heads": induction, "best previous-token head
 
 # %%
 text = "Our guide was Zelpha Quorndike. Nobody argued with Zelpha Quorndike."
-views.explore(real.attention_map("gpt2", text), layer=5, head=5, query=-2,
+views.explore(real.attention_map("gpt2", text), layer=5, head=5, query=-7,
               title="Head 5.5 wakes up when a name comes round again")
 
 # %% [markdown]

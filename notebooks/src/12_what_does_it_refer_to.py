@@ -199,9 +199,9 @@ print(f"No mask: held-out accuracy ≈{min(accuracies)} on every seed, and ≈{s
 print(f"Causal mask: accuracy ≈{masked_accuracy}, and no flip.")
 
 # %% [markdown]
-# So attention can do it, and training finds the way, on noun pairs that it has never seen
-# together. With a causal mask, *it* cannot see the adjective, and the same model is right half the
-# time. Here is the flip on the four held-out sentences that we printed, for seed 0.
+# So attention can do it, and training finds the way, on noun pairs that it has never seen together.
+# With a causal mask, *it* cannot see the adjective, and the same model is right half the time. Here
+# is the flip on the four held-out sentences that we printed, for seed 0.
 
 # %%
 @real.recorded
@@ -273,7 +273,7 @@ for index, role in enumerate(["subject", "object"]):
     assert (testing[:, steady] > 2 / np.array([12, 16, 18, 20])).all()  # the frames' token counts
     charts.append(views.lines(
         list(frames), {f"head {label(head)}": testing[:, head] for head in (near, steady)},
-        title=f"Head {label(steady)} follows the {role} as it moves", width=460,
+        title=f"Head {label(steady)} follows the {role} as it moves", width=460, limits=(0, 1),
         x=f"tokens from verb to {role}", y=f"verb's weight on its {role}",
         alt="One line starts high and drops to nothing. The other is lower, and holds steady."))
 views.row(*charts)
@@ -360,7 +360,7 @@ for head in [famous, *lucky]:
 #
 # ## The best of 144
 #
-# Why not take the head with the best score, then? See what that does for 144 heads that only toss
+# Why not take the head that resolves most, then? See what that does for 144 heads that only toss
 # coins. We pick the best on 24 pairs, test it on 24 more, and average over many such searches.
 # `binomial(24, 0.25)` draws one such head's count of resolved pairs.
 
@@ -393,8 +393,11 @@ exercise("held_out_score").check(my_held_out_score)
 # %% [markdown]
 # Now BERT's heads, with the same split.
 
-# %%
+# %% tags=["reveals"]
+# @title Choose the best head (click to unfold)
 best = right[:24].sum(axis=0).argmax()
+
+# %%
 counts = [right[:24, best].sum(), right[24:, best].sum()]
 assert label(best) == "11.3" and counts == [10, 12] and not on_trophy[best]
 assert (coins[1] >= 12).mean() < 0.01 and right[:, :48].sum(axis=0).max() <= 3
@@ -405,7 +408,7 @@ views.row(
     views.bars(["best coin, chosen", "best coin, held out",
                 "head 11.3, chosen", "head 11.3, held out"],
                [when_chosen, when_tested, *counts], axis="pairs resolved, of 24", limits=(0, 24),
-               digits=0, by_word=False, width=440, title="Head 11.3 keeps its score on new pairs"),
+               digits=0, by_word=False, width=440, title="Head 11.3 does as well on new pairs"),
 )
 
 # %% [markdown]
@@ -441,7 +444,7 @@ def browse(nouns, keep_the_event):
     return views.row(
         views.budget([*pair[0].candidates, "other tokens"], budgets, width=560,
                      title=f"{pair[0].before} {pair[0].pronoun} …"),
-        views.grid(shares, endings, pair[0].candidates, y="ending", digits=3,
+        views.grid(shares, endings, pair[0].candidates, y="ending", digits=4,
                    title=f"Head 11.3 {verdict} this pair"))
 
 # %% [markdown]
@@ -485,7 +488,8 @@ exercise("ending_loss").check(my_ending_loss)
 # [logits](glossary.md#logits) for the two nouns. Below, `puzzle.opening(noun)` is the text up to
 # the pronoun, with the noun in its place.
 
-# %%
+# %% tags=["reveals"]
+# @title preference(model, puzzle): a number for each noun (click to unfold)
 def preference(model, puzzle):  # one number for each candidate, and the higher wins
     if model == "bert":
         text = puzzle.opening("the [MASK]") + puzzle.after
@@ -497,7 +501,7 @@ def preference(model, puzzle):  # one number for each candidate, and the higher 
         totals.append(losses[len(real.token_ids(model, opening)) - 1:].sum())
     return -np.array(totals)
 
-
+# %%
 def ask(question):
     model, pair = question
     return np.array([preference(model, puzzle) for puzzle in pair])

@@ -158,6 +158,7 @@ weight, value_length = last_query(prompt)
 staring = np.argwhere(weight[..., ELLEN] > 0.55).tolist()  # [layer, head] pairs
 names = [f"{layer}.{head}" for layer, head in staring]
 assert names == ["5.5", "6.9", "7.10", "9.6", "10.1", "10.7", "11.10"]
+names = [f"head {name}" for name in names]
 on_ellen = views.bars(names, [weight[layer, head, ELLEN] for layer, head in staring],
                       axis="weight on “Ellen”", limits=(0, 1), by_word=False,
                       title="Seven heads spend most on “Ellen”")
@@ -347,8 +348,8 @@ views.row(
 # a rank correlation of 0.88. So weights are far from meaningless. Much of that success is easy,
 # though: an edge with almost no weight delivers almost nothing.
 #
-# On the right are the edges that you might point to in an explanation. The correlation is only
-# 0.46, and edges of nearly the same weight differ in effect a thousandfold. How do the very
+# On the right we zoom in on the edges that you might point to in an explanation. The correlation is
+# only 0.46, and edges of nearly the same weight differ in effect a thousandfold. How do the very
 # heaviest fare?
 
 # %%
@@ -421,7 +422,7 @@ others = heavy & (np.arange(10) > 0)  # leave out the sink, and size wins for ma
 assert (rank_correlation(size[others], by_masking[others])
         > rank_correlation(weight[others], by_masking[others]) + 0.1)
 views.grid(table, ["weight", "size"], ["zeroed", "masked"], y="guide", x="knock-out",
-           scale="rank correlation", title="The better guide depends on the test")
+           scale="rank correlation", title="Each test has its own best guide")
 
 # %% [markdown]
 # Read down each column. For zeroing, size is the better guide. For masking, the plain weight wins,
@@ -438,7 +439,7 @@ assert top(by_zeroing, 1) == [(5, 5, ELLEN)] == top(by_masking, 2)[1:]
 def leaders(rank_by):
     edges = top(rankings[rank_by], 10)
     labels = [f"{layer}.{head} → {words[key] if key else 'sink'}" for layer, head, key in edges]
-    panels = [("weight", "Their weights", 1), ("effect if zeroed", "What zeroing does", 0.36),
+    panels = [("weight", f"Top ten by {rank_by}", 1), ("effect if zeroed", "What zeroing does", 0.36),
               ("effect if masked", "What masking does", 0.36)]
     return views.row(*[
         views.bars(labels, [rankings[name][edge] for edge in edges], title=title, axis=name,
@@ -446,9 +447,10 @@ def leaders(rank_by):
         for name, title, most in panels])
 
 # %% [markdown]
-# The edge whose masking matters most is the one from head 1.3 to the sink. Zero that same
-# edge, and next to nothing happens. As in the toy, it adds little, but masking it spills its
-# large share onto other keys. The weight knows about that share, and the size hides it.
+# The edge whose masking matters most is the one from head 1.3 to the sink. Zero that same edge, and
+# next to nothing happens. As in the toy, it adds little, but masking it spills its large share onto
+# other keys. The weight knows about that share, but the edge's size is small, since the sink's
+# value is short.
 #
 # Now rank by weight, and the two effect panels are nearly empty, but for one edge. Then rank by
 # the effect of zeroing. The edge from 5.5 to *Ellen* is first on that test and second on the
@@ -518,8 +520,8 @@ views.grid(cost.reshape(12, 12), range(12), range(12), y="layer", x="head", sign
 
 # %% [markdown]
 # Each cell is a head, and most are nearly blank. Two in the first layer are far off the colour
-# scale: the loss rises by 50% without 0.0, and by 42% without 0.10. About a third of the cells are
-# negative. On these 64 tokens, the model does slightly better without that head.
+# scale: the loss rises by 50% without head 0.0, and by 42% without head 0.10. About a third of the
+# cells are negative: on these 64 tokens, the model does slightly better without any one of those.
 #
 # **Predict.** The 125 small changes, up and down, add up to a rise of 11%. We silence all 125
 # heads together. What happens to the loss?

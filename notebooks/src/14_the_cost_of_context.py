@@ -357,12 +357,14 @@ def calculator(model, tokens, conversations):
              for kv in designs.values()]
     title = f"{model} caches {sizes[1]:,.2f} GB for {conversations} × {tokens:,} tokens"
     return views.bars([*designs, "the model's parameters"], [*sizes, 2 * billions[model]],
-                      axis="gigabytes", digits=3, by_word=False, width=600, title=title)
+                      axis="gigabytes", digits=2 if max(sizes) < 10 else 1,
+                      by_word=False, width=600, title=title)
 
 # %% [markdown]
-# The bottom bar is the model itself, about 16 GB for the 8B one. At 128,000 tokens, one conversation's
-# cache takes 17 GB, and without sharing it would take 67. Now add conversations. They all use the
-# same parameters, but each needs its own cache. (The calculator ignores each model's length limit.)
+# The bottom bar is the model itself, about 16 GB for the 8B one. At 128,000 tokens, one
+# conversation's cache takes 17 GB, and without sharing it would take 67. Now add conversations.
+# They all use the same parameters, but each needs its own cache. Watch the numbers, since the scale
+# follows the longest bar. (The calculator ignores each model's length limit.)
 #
 # ### Exercise: grouped attention
 #
@@ -474,7 +476,7 @@ views.row(views.grid(early, title="Step 100: sharing is behind", **style),
 #
 # Do not conclude that sharing is free. A card holds so little that one key has room for it all, and
 # a test that every model passes cannot rank them. On real text, a single KV head can lose quality
-# (see the sources). No model in our table goes down to one.
+# (see the sources). None of the four real models above goes down to one.
 #
 # ## Attention without the grid
 #
@@ -517,7 +519,7 @@ stream = np.array([1.0, 0.0, 3.0, 2.0, 0.5, 2.5, 4.0, 1.0])
 assert np.allclose(softmax(stream)[:4] / softmax(stream)[:4].sum(), softmax(stream[:4]))
 
 
-@views.live(blocks_read=views.slider(1, 4, 2))
+@views.live(blocks_read=views.slider(2, 4, 2))
 def one_more_block(blocks_read):
     so_far = {f"after block {b}": softmax(np.where(np.arange(8) < 2 * b, stream, -np.inf))
               for b in range(1, blocks_read + 1)}
@@ -544,9 +546,11 @@ def my_merge_blocks(first, second):
 exercise("merge_blocks").check(my_merge_blocks)
 
 # %% [markdown]
-# Here is a whole causal head built that way. It holds the scores of only one block of keys at a time.
+# Here is a whole causal head built that way, to unfold once you have tried the exercise. It holds
+# the scores of only one block of keys at a time. Below it is the ordinary way, for comparison.
 
-# %%
+# %% tags=["reveals"]
+# @title attend_in_blocks(queries, keys, values, block) (click to unfold)
 def attend_in_blocks(queries, keys, values, block=64):
     place, top, total, mixed = np.arange(len(keys)), -np.inf, 0, 0
     for start in range(0, len(keys), block):
@@ -559,7 +563,7 @@ def attend_in_blocks(queries, keys, values, block=64):
         top, mixed = new_top, shrink * mixed + raised @ values[these]
     return mixed / total
 
-
+# %%
 def attend_at_once(queries, keys, values):
     return attend(queries, keys, values, masks.causal(len(keys)))[0]
 

@@ -35,8 +35,8 @@ real.set_live(False)  # True runs the models, even where there is a recording
 # afterwards.
 #
 # Here is another way to mark position. Leave the token's vector alone. Then, just before the dot
-# product, *turn* the query and the key like the hands of a clock, each by an angle that grows with
-# its position. We try it on a hand-set query and key of two numbers, at 30° per token.
+# product, *turn* the query and the key anticlockwise, each by an angle that grows with its
+# position. We try it on a hand-set query and key of two numbers, at 30° per token.
 
 # %%
 def turn(vector, angle):
@@ -90,7 +90,7 @@ def hands(key_at, distance):
     )
 
 # %% [markdown]
-# The top slider swings both arrows round together, and the score holds still. The bottom one opens
+# Moving the key swings both arrows round together, and the score holds still. The distance opens
 # the angle between them. These are [rotary positions](glossary.md#rotary-positions): the turning
 # tells a head how far apart two tokens are, and not where they stand.
 #
@@ -122,10 +122,13 @@ from course_lib.positions import rotate
 
 rng = np.random.default_rng(0)
 queries, keys, values = rng.normal(size=(3, 12, 8))  # a random, untrained head on 12 tokens
+
+# %% tags=["reveals"]
+# @title One row, turned pair by pair (click to unfold)
 pairs = [turn(keys[5, 2 * i : 2 * i + 2], 5 * 10_000 ** (-2 * i / 8)) for i in range(4)]
 assert np.allclose(rotate(keys, np.arange(12))[5], np.concatenate(pairs))
 
-
+# %%
 def score_table(queries, keys, start=0, pairing="neighbours"):
     places = start + np.arange(len(keys))
     return rotate(queries, places, pairing=pairing) @ rotate(keys, places, pairing=pairing).T
@@ -185,10 +188,11 @@ views.grid(np.cumsum(held, axis=1) - 1, allowed=held, digits=0, top=4, size=360,
            title="However far it reads, the places run from 0 to 4")
 
 # %% [markdown]
-# Each row is the cache at one step, and each number is the place that a token is given. The shape is
-# lesson 07's mask. Follow column 6 downwards: that token enters at place 4, slides to place 1 and is
-# gone. At the last step, the head reads tokens 0, 8, 9, 10 and 11 as if they were a text of five.
-# This is a [rolling cache](glossary.md#rolling-cache).
+# Each row is the cache at one step, and each number is the place that a token is given. The shape
+# is lesson 07's mask, but here a grey cell is not stored at all. Follow column 6 downwards: that
+# token enters at place 4, slides to place 1 and is gone. At the last step, the head reads tokens 0,
+# 8, 9, 10 and 11 as if they were a text of five. This is a [rolling
+# cache](glossary.md#rolling-cache).
 #
 # ### Exercise: keep the sinks
 #
@@ -229,14 +233,15 @@ exercise("cache_scores").check(my_cache_scores)
 # last) and the attention that each has `received`: its weight, averaged over all heads and added
 # up over the queries so far. The policy returns the positions to keep.
 
-# %%
+# %% tags=["reveals"]
+# @title first_and_latest(sinks, size): our policy (click to unfold)
 def first_and_latest(sinks, size):
     def policy(positions, received):
         return positions[:sinks] + positions[sinks:][sinks - size :]  # for sinks < size
 
     return policy
 
-
+# %%
 @real.recorded
 def watch_memory(ids):
     cache, kilobytes = real.RollingCache("smollm2", first_and_latest(sinks=4, size=16)), []
@@ -273,9 +278,9 @@ assert np.allclose(with_sinks[:64], full[:64], atol=0.002)
 assert plain[64:128].mean() > plain[-64:].mean() > with_sinks[-64:].mean() + 0.5
 
 smoothed = {name: each[:304].reshape(-1, 16).mean(axis=1) for name, each in losses.items()}
-views.lines(np.arange(8, 304, 16), smoothed, x="position in the text", y="loss, mean of 16 tokens",
-            title="Evict the first token, and the loss leaps", width=720,
-            alt="The lines agree up to position 64. Then the plain window's rises far above.")
+views.lines(np.arange(16, 305, 16), smoothed, x="position in the text",
+            y="loss, mean of the last 16", title="Evict the first token, and the loss leaps",
+            width=720, alt="The lines agree up to position 64. Then the plain window's rises far above.")
 
 # %% [markdown]
 # Up to position 64 the three lines are one: reading token by token is the same as one full pass.
@@ -306,21 +311,19 @@ views.lines(np.arange(8, 304, 16), smoothed, x="position in the text", y="loss, 
 
 # %%
 # np.logaddexp.reduce(x) is ln(sum(exp(x))), the log of softmax's total, without overflow.
-
-
 def fresh_window_loss(end):
     logits = real.logits("smollm2", ids[end - 64 : end], last_only=True).astype(float)
     return np.logaddexp.reduce(logits) - logits[ids[end]]  # -ln of the real next token's probability
 
 
 fresh = real.sweep(fresh_window_loss, range(65, 320))
-scores = {name: measures.perplexity(each[64:]) for name, each in losses.items()}
-scores["fresh windows of 64"] = measures.perplexity(fresh)
+results = {name: measures.perplexity(each[64:]) for name, each in losses.items()}
+results["fresh windows of 64"] = measures.perplexity(fresh)
 
-assert scores["plain window of 64"] > 5 * scores["fresh windows of 64"]
-assert np.isclose(scores["4 sinks + 60 latest"], scores["fresh windows of 64"], rtol=0.1)
-assert scores["every earlier token"] < 0.9 * scores["4 sinks + 60 latest"]
-views.bars(list(scores), list(scores.values()), axis="perplexity after the cache fills", digits=1,
+assert results["plain window of 64"] > 5 * results["fresh windows of 64"]
+assert np.isclose(results["4 sinks + 60 latest"], results["fresh windows of 64"], rtol=0.1)
+assert results["every earlier token"] < 0.9 * results["4 sinks + 60 latest"]
+views.bars(list(results), list(results.values()), axis="perplexity after the cache fills", digits=1,
            by_word=False, width=520, title="Lost text is not what wrecks the plain window")
 
 # %% [markdown]
@@ -336,14 +339,14 @@ views.bars(list(scores), list(scores.values()), axis="perplexity after the cache
 
 # %%
 masked = real.token_losses("smollm2", ids, masks.window(320, size=60, sinks=4))
-gap_open, gap_closed = measures.perplexity(masked[64:]), scores["4 sinks + 60 latest"]
+gap_open, gap_closed = measures.perplexity(masked[64:]), results["4 sinks + 60 latest"]
 assert np.isclose(gap_open, gap_closed, rtol=0.05) and not np.allclose(masked, with_sinks, atol=0.01)
 print(f"Perplexity with the gap open: {gap_open:.0f}. Renumbered: {gap_closed:.0f}.")
 
 # %% [markdown]
 # Very little, here. SmolLM2 takes texts of 8,192 tokens, so a gap of 256 is nothing new to it.
-# Renumbering is for going on past that length. We do not test that, but Xiao and colleagues do
-# (see the sources).
+# Renumbering is for going on past that length. We do not test that, but Xiao and colleagues do (see
+# the sources).
 #
 # ## The password
 #
@@ -396,7 +399,7 @@ assert all(guesses[size][" walnut"] > 0.3 for size in sizes[3:])
 assert all(guesses[size][" walnut"] < 0.01 for size in sizes[:3])
 
 # %%
-@views.live(window=views.choice(sizes, start=asked))
+@views.live(window=views.choice(sizes, start=reach - 1))
 def ask_for_it(window):
     seen = "".join(story_tokens[:4]) + " … " * (window < asked - 4)
     seen += "".join(story_tokens[max(4, asked - window) : asked])
@@ -408,10 +411,10 @@ def ask_for_it(window):
     )
 
 # %% [markdown]
-# The top bar is *walnut*, and the others are the model's best guesses. Shrink the window. While the
-# password is in view, the model copies it, as lesson 11's induction heads would lead you to expect.
-# Once it is out, the model offers something else that could follow *is*, with no sign that anything
-# is missing. Sinks keep a model fluent. They give it no memory.
+# The top bar is *walnut*, and the others are the model's best guesses. The window ends one token
+# short of the password, and the model offers something else that could follow *is*, with no sign
+# that anything is missing. Widen the window by one stop. Now it copies the password, as lesson 11's
+# induction heads would lead you to expect. Sinks keep a model fluent. They give it no memory.
 #
 # ## What collapse sounds like
 #
@@ -432,6 +435,7 @@ def carry_on(prompt, size, sinks):
 prompt = real.token_ids("gpt2", texts.passage("ferry"))[:128]
 broken, fluent = carry_on(prompt, size=32, sinks=0), carry_on(prompt, size=28, sinks=4)
 assert len(set(broken)) == 1 and len(set(fluent.split())) >= 7
+print("the prompt ends: …" + "".join(real.tokens("gpt2", prompt)[-32:]))
 print(f"window of 32:  {broken!r}\n4 sinks + 28:  {fluent!r}")
 
 # %% [markdown]
@@ -466,8 +470,8 @@ def drop_least_used(positions, received):
     return [position for position in positions if position != least_used]
 
 
-scores["drop the least used"] = perplexity_of(drop_least_used)
-assert np.isclose(scores["drop the least used"], scores["4 sinks + 60 latest"], rtol=0.05)
+results["drop the least used"] = perplexity_of(drop_least_used)
+assert np.isclose(results["drop the least used"], results["4 sinks + 60 latest"], rtol=0.05)
 
 # %% [markdown]
 # It does about as well as the standard method, without being told to keep the first token. Now write
@@ -477,7 +481,7 @@ assert np.isclose(scores["drop the least used"], scores["4 sinks + 60 latest"], 
 # %%
 my_policy = drop_least_used
 
-table = scores | {"your policy": perplexity_of(my_policy)}
+table = results | {"your policy": perplexity_of(my_policy)}
 del table["plain window of 64"]  # it would dwarf the rest
 views.bars(list(table), list(table.values()), axis="perplexity after the cache fills", digits=1,
            by_word=False, width=520, title="Your policy against the baselines")
