@@ -19,14 +19,16 @@ def test_every_lesson_is_listed_with_its_own_minutes():
     for source in notebooks.sources():
         minutes = re.search(r"\*About (\d+) minutes", read(source))[1]
         row = rf"{source.stem}\.ipynb\).*\| {minutes} \|"
-        assert re.search(row, read(notebooks.ROOT / "README.md")), source.stem
+        advice = f"List {source.stem}, with {minutes} minutes, in the README and lesson 00"
+        assert re.search(row, read(notebooks.ROOT / "README.md")), advice
         if source != notebooks.sources()[0]:
-            assert re.search(row, read(notebooks.sources()[0])), source.stem
-            assert f"### {source.name[:2]} · " in read(DOCS / "teaching.md")
+            assert re.search(row, read(notebooks.sources()[0])), advice
 
 
 def test_the_teaching_notes_name_sections_that_exist():
     notes = re.split(r"^### (?=\d\d · )", read(DOCS / "teaching.md"), flags=re.MULTILINE)[1:]
+    numbers = [source.name[:2] for source in notebooks.sources()]
+    assert [note[:2] for note in notes] == numbers, "Give each lesson notes in docs/teaching.md"
     for source, note in zip(notebooks.sources(), notes, strict=True):
         sections = re.findall(r'\("([^"]+)"\)', re.search(r"Misconceptions\.\*\*.*", note)[0])
         assert sections and all(f"# ## {name}\n" in read(source) for name in sections), source.stem
@@ -34,7 +36,8 @@ def test_the_teaching_notes_name_sections_that_exist():
 
 def test_each_lesson_leads_to_the_next():
     for source, following in zip(notebooks.sources(), notebooks.sources()[1:], strict=False):
-        assert f"({following.stem}.ipynb)" in read(source).partition("**Next.**")[2]
+        ending = read(source).partition("**Next.**")[2]
+        assert f"({following.stem}.ipynb)" in ending, f"Link to it from {source.stem}'s Next"
 
 
 def test_each_glossary_term_is_used_and_credited_to_a_lesson_that_links_it():

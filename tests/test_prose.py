@@ -7,6 +7,7 @@ import pytest
 
 from course_lib import real
 from course_lib.exercises import exercise
+from course_lib.exercises._catalogue import catalogue
 from course_lib.real._hub import PINNED
 from tests import prose_numbers
 from tools import notebooks
@@ -121,7 +122,10 @@ EXAMPLES = {  # what a prompt says, and the same said of the solution
 }
 
 
-@pytest.mark.parametrize("id", EXAMPLES)
+LESSON_OF = {each.id: number for number, lesson in catalogue().items() for each in lesson}
+
+
+@pytest.mark.parametrize("id", EXAMPLES, ids=lambda id: f"lesson{LESSON_OF[id]}-{id}")
 def test_a_prompts_example_agrees_with_the_solution(id):
     says, holds = EXAMPLES[id]
     cells = [cell for source in notebooks.sources() for cell in notebooks.read_built(source).cells]

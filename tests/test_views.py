@@ -108,7 +108,8 @@ def alt(view):
 
 def test_alt_text_tells_what_is_drawn():
     window = views.grid(masks.window(5, 2, sinks=1), "abcde", title="t")
-    assert "a sees a; b sees a to b; c sees a to c; d sees a and c to d;" in alt(window)
+    assert "“a” sees “a”; “b” sees “a” to “b”;" in alt(window)
+    assert "“d” sees “a” and “c” to “d”;" in alt(window)
     even = views.grid(np.tri(8) / np.arange(1, 9)[:, None], "abcdefgh", title="t")
     assert "a: 1.00 at a; b: 0.50 at a and 1 more;" in alt(even)
     hump = views.lines(

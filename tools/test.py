@@ -14,7 +14,8 @@ def main(numbers: list[str]) -> int:
     pytest = ["pytest", "-q", "--nbval"]
     if numbers:
         names = [name for s in chosen for name in (f"lesson{s.name[:2]}", f"{s.stem}.ipynb")]
-        steps = [(["ruff", "check", "."], {}), ([*pytest, "-k", " or ".join(names)], _ONE_THREAD)]
+        wanted = " or ".join([*names, "test_docs and not examples_run"])
+        steps = [(["ruff", "check", "."], {}), ([*pytest, "-k", wanted], _ONE_THREAD)]
     else:
         steps = [
             (["ruff", "check", "."], {}),

@@ -38,8 +38,10 @@ def mask(allowed: Mask, rows: list[str], columns: list[str]) -> str:
 
     def seen(i: int) -> str:
         edges = np.flatnonzero(np.diff(allowed[i], prepend=False, append=False)).reshape(-1, 2)
-        stretches = [columns[a] + f" to {columns[b - 1]}" * int(b - a > 1) for a, b in edges]
-        return f"{rows[i]} sees {' and '.join(stretches) or 'nothing'}"
+        stretches = [
+            f"“{columns[a]}”" + f" to “{columns[b - 1]}”" * int(b - a > 1) for a, b in edges
+        ]
+        return f"“{rows[i]}” sees {' and '.join(stretches) or 'nothing'}"
 
     return "; ".join(map(seen, _some(rows))) + "."
 
