@@ -3,7 +3,8 @@
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
-_ROOT = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parent
+IN_CHECKOUT = not (_PACKAGE / "_shipped").is_dir()
+_ROOT = _PACKAGE.parent if IN_CHECKOUT else _PACKAGE / "_shipped"
 
 DATA = _ROOT / "data"
 NOTEBOOKS = _ROOT / "notebooks"

@@ -35,7 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (Advice, OSError) as error:
         print(f"attention-course: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
+        print(stop, file=sys.stderr)
         return 130
 
 
@@ -76,8 +77,10 @@ def _start(options: argparse.Namespace) -> int:
     _require("jupyterlab", "start")
     options.folder = options.folder or _FOLDER
     _copy(options)
-    # With a news feed, JupyterLab opens on a question that covers part of the lesson.
-    command = [sys.executable, "-m", "jupyterlab", lessons()[0].name, "--LabApp.news_url=None"]
+    command = [sys.executable, "-m", "jupyterlab"]
+    command.append(f"--LabApp.default_url=/lab/tree/{lessons()[0].name}")
+    # Or JupyterLab opens on a question about its news feed, which covers part of the lesson.
+    command.append(f"--LabApp.app_settings_dir={Path(__file__).with_name('lab_settings')}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
         command.append("--allow-root")
     print("Opening JupyterLab. Keep this window open, and press Ctrl+C here to stop.", flush=True)
@@ -101,7 +104,8 @@ def _check(options: argparse.Namespace) -> int:
     from course_lib import setup_check
 
     print("Checking. This can take a minute.", flush=True)
-    report = setup_check.report(thorough=True, require=("jupyterlab", *options.require))
+    required = ("jupyterlab", *options.require)
+    report = setup_check.report(thorough=True, require=required, folder=_usual_folder())
     print(report)
     return 0 if report.ok else 1
 
@@ -127,7 +131,7 @@ def _progress(options: argparse.Namespace) -> int:
     """Show the exercises solved in DIR (this folder if it holds lessons, or else my-course)."""
     from course_lib import progress
 
-    folder = options.folder or (Path() if Path(lessons()[0].name).exists() else _FOLDER)
+    folder = options.folder or _usual_folder()
     if not folder.is_dir():
         raise Advice(f"There is no folder {folder}. Name the folder that holds your lessons.")
     report = progress.report(folder)
@@ -145,6 +149,10 @@ def _export(options: argparse.Namespace) -> int:
         print(f"{kept} was already there, and is kept. Rename it to get a fresh one.")
     print(f"Open {(options.folder / 'index.html').resolve()}")
     return 0
+
+
+def _usual_folder() -> Path:
+    return Path() if Path(lessons()[0].name).exists() else _FOLDER
 
 
 def _require(package: str, command: str) -> None:

@@ -6,9 +6,11 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from importlib import metadata
+from pathlib import Path
 from typing import NamedTuple
 
-from course_lib._files import DATA, lessons
+from course_lib._advice import pip_install
+from course_lib._files import DATA, IN_CHECKOUT, lessons
 from course_lib._report import Report
 
 __all__ = ["report"]
@@ -34,12 +36,14 @@ class _Finding(NamedTuple):
     required: bool = True
 
 
-def report(thorough: bool = False, require: tuple[str, ...] = ()) -> Report:
+def report(thorough: bool = False, require: tuple[str, ...] = (), folder: Path = Path()) -> Report:
     """`thorough` also imports each package and starts a kernel, in processes of their own.
 
-    `require` turns optional things into failures: package names, or "models".
+    `require` turns optional things into failures: package names, or "models". `folder` holds the
+    lessons, and perhaps a folder of models.
     """
-    findings = [*_packages(thorough, require), _course_files(), *_models("models" in require)]
+    models = _models("models" in require, folder)
+    findings = [*_packages(thorough, require), _course_files(), *models]
     if thorough and _version("jupyterlab"):
         fix = "Let Python listen on 127.0.0.1 in your firewall, then check again."
         failure = _fails(_START_KERNEL)
@@ -58,8 +62,9 @@ def report(thorough: bool = False, require: tuple[str, ...] = ()) -> Report:
         f"attention-course {_version('attention-course') or 'checkout'}",
         f"NOT READY ({', '.join(failed)})" if failed else "READY",
         f"Python {platform.python_version()} on {platform.system()} {platform.machine()}",
-        f"without {', '.join(absent)}" if absent else "everything present",
     ]
+    if absent or not failed:
+        summary.append(f"without {', '.join(absent)}" if absent else "everything present")
     return Report(
         "Set-up check", rows, f"If you ask for help, include: {' | '.join(summary)}", not failed
     )
@@ -69,9 +74,7 @@ def _packages(thorough: bool, require: tuple[str, ...]) -> Iterator[_Finding]:
     intel_mac = (platform.system(), platform.machine()) == ("Darwin", "x86_64")
     for name, (oldest, purpose) in _PACKAGES.items():
         version, required = _version(name), not purpose or name in require
-        fix = f'Run: python -m pip install "{name}>={oldest}"'
-        if name == "torch" and platform.system() == "Linux":
-            fix += " --index-url https://download.pytorch.org/whl/cpu"
+        fix = "Run: " + pip_install(f'"{name}>={oldest}"')
         if name in ("torch", "transformers") and intel_mac:
             fix = "Intel Macs have no torch, so use Colab for that."
         if version is None:
@@ -90,14 +93,15 @@ def _course_files() -> _Finding:
     return _Finding("lessons", "files are missing", "Download or install the course again.")
 
 
-def _models(required: bool) -> Iterator[_Finding]:
+def _models(required: bool, folder: Path) -> Iterator[_Finding]:
     from course_lib.real import _hub
 
     for name, pinned in _hub.PINNED.items():
-        if _version("huggingface_hub") and _hub.find(name):
+        if _version("huggingface_hub") and _hub.find(name, folder):
             yield _Finding(name, "downloaded")
         else:
-            fix = f"To run it on your own text ({pinned.megabytes} MB): attention-course download"
+            command = "python course.py" if IN_CHECKOUT else "attention-course"
+            fix = f"To run it on your own text ({pinned.megabytes} MB): {command} download"
             yield _Finding(name, "not downloaded", fix, required)
 
 

@@ -1,10 +1,12 @@
 """The attention-course command: copying, progress and the set-up check."""
 
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
 
 import nbformat
 import pytest
@@ -13,7 +15,7 @@ from course_lib import _progress_file, cli, progress, setup_check
 from course_lib._files import lessons
 from course_lib.attention import softmax
 from course_lib.exercises import exercise
-from tools import notebooks
+from tools import lab, notebooks
 
 FIRST = lessons()[1].name
 
@@ -38,24 +40,26 @@ def test_copy_keeps_every_file_and_tells_of_newer_lessons(tmp_path, capsys):
     assert before == {path: path.read_bytes() for path in folder.iterdir()}
 
 
-def test_start_opens_lesson_00_in_the_learners_folder(tmp_path, monkeypatch):
-    calls = []
+def test_start_opens_lesson_00_in_the_learners_folder(tmp_path):
+    places = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
+    command = [sys.executable, "-m", "course_lib.cli", "start", str(tmp_path / "mine")]
+    command += ["--no-browser", "--ip=127.0.0.1", "--port=0"]
+    (tmp_path / "log").touch()
+    with subprocess.Popen(command, env=os.environ | dict.fromkeys(places, str(tmp_path))) as server:
+        url, token = lab._address(tmp_path, server)
 
-    class Server:
-        def __init__(self, command, cwd):
-            calls.append((command, cwd))
+        def ask(path, data=None):
+            request = Request(url + path, data, {"Authorization": f"token {token}"})
+            return build_opener(ProxyHandler({})).open(request)
 
-        def wait(self):
-            return 0
-
-    monkeypatch.setattr(subprocess, "Popen", Server)
-    assert cli.main(["start", str(tmp_path), "--port", "9999"]) == 0
-    ((command, folder),) = calls
-    assert command[2:4] == ["jupyterlab", "00_start_here.ipynb"] and command[-2:] == [
-        "--port",
-        "9999",
-    ]
-    assert (folder / "00_start_here.ipynb").exists()
+        try:
+            assert ask("").url.rstrip("?").endswith("/lab/tree/00_start_here.ipynb")
+            assert json.load(ask("api/contents/00_start_here.ipynb"))["type"] == "notebook"
+            news = json.load(ask("lab/api/settings/@jupyterlab/apputils-extension:notification"))
+            assert news["schema"]["properties"]["fetchNews"]["default"] == "false"
+        finally:
+            ask("api/shutdown", b"")
+    assert server.returncode == 0 and (tmp_path / "mine" / "00_start_here.ipynb").exists()
 
 
 def test_a_folder_that_cannot_be_used_is_explained(tmp_path, capsys):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -42,23 +43,37 @@ class Hub(BaseHTTPRequestHandler):
         return body
 
     def do_GET(self):
-        self.wfile.write(self.do_HEAD())
+        body = self.do_HEAD()
+        if self.path.endswith("safetensors") and (stall := getattr(self.server, "stall", None)):
+            stall.wait()  # once to say that the download has begun, and once for the test's end
+            stall.wait()
+        else:
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass
 
 
 @pytest.fixture
-def run(tmp_path):
-    def ran(port, *arguments):
+def start(tmp_path):
+    def started(port, *arguments):
         settings = {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(tmp_path / "cache")}
         kept = {
             k: v for k, v in os.environ.items() if not k.startswith(("HF_", "ATTENTION_COURSE_M"))
         }
         command = [sys.executable, *arguments]
-        return subprocess.run(
-            command, env=kept | settings, cwd=tmp_path, capture_output=True, text=True
-        )
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, env=kept | settings, cwd=tmp_path, **pipes)
+
+    return started
+
+
+@pytest.fixture
+def run(start):
+    def ran(port, *arguments):
+        process = start(port, *arguments)
+        stdout, stderr = process.communicate()
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
     return ran
 
@@ -85,6 +100,27 @@ def test_a_failed_download_can_be_retried_and_carried_off(run, tmp_path):
         hub.server_port, "-c", "from course_lib.real import _hub; print(_hub.fetch('gpt2'))"
     )
     assert found.stdout.strip() == os.path.join("models", "gpt2")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGINT for one process")
+def test_stop_ends_a_download_that_has_stalled(start, run, tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        hub.refused, hub.stall = set(), threading.Barrier(2, timeout=120)
+        # A job in the background inherits an order to ignore the signal.
+        listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+        main = f"from course_lib.cli import main; exit(main({list(DOWNLOAD[2:])}))"
+        stopped = start(hub.server_port, "-c", f"{listen}; {main}")
+        hub.stall.wait()
+        stopped.send_signal(signal.SIGINT)
+        said = stopped.communicate()[1]
+        hub.stall.wait()
+        hub.stall = None
+        retried = run(hub.server_port, *DOWNLOAD)
+        hub.shutdown()
+    assert stopped.returncode == 130 and "has stopped" in said and "Traceback" not in said
+    assert retried.returncode == 0, retried.stderr
+    assert not list(tmp_path.rglob("*.incomplete"))
 
 
 def test_no_network_and_no_recording(run):

@@ -40,7 +40,8 @@ def test_recordings_name_their_origin_and_stay_small():
     for path in _recordings.FOLDER.glob("*/*"):
         about, _ = _archive.read(path)
         assert about["models"].items() <= revisions.items()
-        assert about["inputs"] and (about["models"] or "course_lib.tiny" in str(about["inputs"]))
+        trained = re.search(r"tiny\.train\(|train_toy\(", str(about["inputs"]))
+        assert about["inputs"] and (about["models"] or trained)
     assert sum(path.stat().st_size for path in DATA.rglob("*")) < 8_000_000
 
 

@@ -7,7 +7,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from course_lib._advice import Advice
+from course_lib._advice import Advice, Stopped, pip_install
+from course_lib.real import _transfer
 
 
 class ModelError(Advice, RuntimeError):
@@ -54,16 +55,16 @@ def require_packages() -> None:
         if importlib.util.find_spec(package) is None:
             raise ModelError(
                 f"No recording matches, and running the model needs {package}, which is not "
-                "installed. Undo your change, or install it: `pip install torch transformers`. "
+                f"installed. Undo your change, or install it: `{pip_install(package)}`. "
                 "Intel Macs have no torch: use Colab there."
             )
 
 
-def find(name: str) -> Path | None:
+def find(name: str, lessons: Path = Path()) -> Path | None:
     """A complete copy that is already here. Never touches the network."""
     if name not in PINNED and Path(name).expanduser().is_dir():
         return _check_folder(Path(name).expanduser())
-    for place in filter(None, [os.environ.get(MODELS_VARIABLE), "models"]):
+    for place in filter(None, [os.environ.get(MODELS_VARIABLE), lessons / "models"]):
         if name in PINNED and _is_complete(Path(place, name)):
             return Path(place, name)
     if name not in PINNED and (
@@ -96,10 +97,11 @@ def fetch(name: str, into: Path | None = None) -> Path:
 
 def _download(name: str) -> Path:
     """Say the size, then fetch with progress, into the hub's cache."""
-    from huggingface_hub import HfApi, snapshot_download
+    from huggingface_hub import HfApi
 
     repository, revision = _address(name)
-    size = f"about {PINNED[name].megabytes} MB" if name in PINNED else "size unknown"
+    megabytes = PINNED[name].megabytes if name in PINNED else 0
+    size = f"about {megabytes} MB" if megabytes else "size unknown"
     try:
         # One short request first, so that no network means a quick message and not a long wait.
         info = HfApi().model_info(repository, revision=revision, files_metadata=True, timeout=8)
@@ -110,15 +112,15 @@ def _download(name: str) -> Path:
         if not weights:
             raise ModelError(f"{name} has no safetensors weights, the only kind the course loads.")
         if all(weights):
-            size = f"about {sum(weights) / 1e6:,.0f} MB"
+            megabytes = round(sum(weights) / 1e6)
+            size = f"about {megabytes:,} MB"
         print(f"Downloading {repository} ({size}) from huggingface.co, once.", flush=True)
-        folder = snapshot_download(repository, revision=revision, allow_patterns=_FILES)
-        if not _is_complete(Path(folder)):
+        folder = _transfer.snapshot(repository, revision, _FILES, megabytes)
+        if not _is_complete(folder):
             raise OSError("some files did not arrive")
-        return Path(folder)
+        return folder
     except KeyboardInterrupt:
-        print("The download was interrupted. Run it again to retry; finished files are kept.")
-        raise
+        raise Stopped("The download has stopped. Run it again; finished files are kept.") from None
     except ModelError:
         raise
     except Exception as error:

@@ -1,6 +1,7 @@
 """Decides whether a call is answered from a recording or run, and says which."""
 
 import functools
+import importlib.util
 import inspect
 import random
 import zipfile
@@ -126,7 +127,8 @@ def find(call: Call) -> Path | None:
 
 
 def _run_live(call: Call) -> Any:
-    _say("Running the model live.")
+    if importlib.util.find_spec("torch"):  # without it, the call is about to say why it cannot run
+        _say("Running the model live.")
     value = call.run()
     _label_maps(value, "run live")
     return value

@@ -3,10 +3,11 @@
 import importlib.util
 
 from course_lib._advice import TorchMissing
+from course_lib._advice import pip_install as _pip_install
 
 if importlib.util.find_spec("torch") is None:
     raise TorchMissing(
-        "This lesson trains models, so install torch (`python -m pip install torch`) and restart "
+        f"This lesson trains models, so install torch (`{_pip_install('torch')}`) and restart "
         "the kernel, or open it on Colab if there is no torch for your machine."
     )
 

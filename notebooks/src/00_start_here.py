@@ -7,17 +7,17 @@
 # result has a cell that computes it, and you can change that cell. What we only report comes with
 # its source.
 #
-# **Who it is for.** Programmers. You need some Python, a little NumPy indexing, and the dot product.
-# You need no machine learning, no calculus and no graphics card.
+# **Who it is for.** Programmers. You need some Python, a little NumPy indexing, and the dot
+# product. You need no machine learning, no calculus and no graphics card.
 #
 # This page checks your set-up, brushes up the NumPy that we lean on, and shows how the exercises
 # work. *About 15 minutes.*
 #
 # ## Check your set-up
 #
-# A notebook is a column of cells. Click the first cell on this page, the folded one marked
-# *Set-up*, and press **Shift+Enter** to run it and move on. Keep going, from top to bottom. Until
-# you run a cell, what you see under it is the result that we saved.
+# A notebook is a column of cells. The first, the folded one marked *Set-up*, is selected when the
+# page opens. Press **Shift+Enter** to run it and move on. Keep going, from top to bottom. Until you
+# run a cell, what you see under it is the result that we saved.
 
 # %%
 import numpy as np
@@ -40,8 +40,8 @@ views.lines(n_words, {"share": 1 / n_words}, title="Plots work: more words, less
             alt="A curve falls from 1 at one word to one eighth at eight words.", height=240)
 
 # %% [markdown]
-# You should see a falling curve. *No curve?* Choose Kernel → Restart Kernel, and run the cells again
-# from the top. (The kernel is the Python process behind the notebook.)
+# You should see a falling curve. *No curve?* Choose Kernel → Restart Kernel, and run the cells
+# again from the top. (The kernel is the Python process behind the notebook.)
 #
 # Second, a slider.
 
@@ -141,9 +141,9 @@ print("first row:  ", table[0])
 print("last column:", table[:, -1])
 
 # %% [markdown]
-# `@` between two flat arrays is their dot product. Between two tables it is the matrix product:
-# the dot product of every row on the left with every column on the right. `.T` swaps rows and
-# columns, so `table @ table.T` compares every row with every row.
+# `@` between two flat arrays is their dot product. Between two tables it is the matrix product: the
+# dot product of every row on the left with every column on the right. `.T` swaps rows and columns,
+# so `table @ table.T` compares every row with every row.
 
 # %%
 assert np.array([1, 2, 0]) @ np.array([3, -1, 5]) == 1
@@ -162,9 +162,10 @@ assert np.allclose(flat[:, None], kept)
 kept
 
 # %% [markdown]
-# That matters because of [broadcasting](glossary.md#broadcasting). To combine two arrays, NumPy lines
-# their shapes up from the right, and stretches any axis of length 1 to fit. `(2, 3)` with `(2, 1)`
-# works: each total is stretched along its own row. `(2, 3)` with `(2,)` sets 3 against 2, and fails.
+# That matters because of [broadcasting](glossary.md#broadcasting). To combine two arrays, NumPy
+# lines their shapes up from the right, and stretches any axis of length 1 to fit. `(2, 3)` with
+# `(2, 1)` works: each total is stretched along its own row. `(2, 3)` with `(2,)` sets 3 against 2,
+# and fails.
 
 # %%
 shares = table / kept
@@ -219,8 +220,9 @@ exercise("centre_rows").hint()
 
 # %% tags=["reveals"]
 # @title Our answer (click to unfold)
+table = np.array([[1, 3], [10, 30]])
 centred = table - table.mean(axis=-1, keepdims=True)
-assert np.allclose(centred.mean(axis=-1), 0)
+assert centred.tolist() == [[-1, 1], [-10, 10]]
 
 # %% [markdown]
 # ## The map

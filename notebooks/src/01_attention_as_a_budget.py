@@ -43,8 +43,8 @@ assert guesses["large"] == guesses["small"]
 guesses
 
 # %% [markdown]
-# One right, one wrong. The `assert` line holds us to what we say: if what it states were false,
-# the cell would stop with an error.
+# One right, one wrong. The `assert` line holds us to what we say: if what it states were false, the
+# cell would stop with an error.
 #
 # "The first noun" would fail too, on the other sentence. So would any rule about position or
 # grammar, because the two sentences have the same positions and the same grammar. Where *it* looks
@@ -138,8 +138,8 @@ divided
 # %% [markdown]
 # These do sum to one, but *fit* gets less than nothing, and scores that summed to zero would have
 # us divide by zero. We need to make every score positive first, without changing their order.
-# `np.exp` does that. It raises $e$, about 2.718, to the power of each score, so we call its
-# results the *raised* scores.
+# `np.exp` does that. It raises $e$, about 2.718, to the power of each score, so we call its results
+# the *raised* scores.
 
 # %%
 raised = np.exp(scores)
@@ -258,9 +258,9 @@ views.lines(lengths, sizes, log_x=True, log_y=True,
 
 # %% [markdown]
 # Both axes are logarithmic. The rising line is the blend with no division: with these vectors, a
-# word at the end of a page would come out over a hundred times larger than the same word in a
-# short phrase, and the rest of the model would have to cope with both. The softmax line is flat.
-# An average is never longer than the longest thing in it, however many things there are.
+# word at the end of a page would come out over a hundred times larger than the same word in a short
+# phrase, and the rest of the model would have to cope with both. The softmax line is flat. An
+# average is never longer than the longest thing in it, however many things there are.
 #
 # ## What if every score is large?
 #
@@ -291,8 +291,8 @@ naive_softmax(scores + 100)
 
 # %% [markdown]
 # The same weights as before. A score means nothing on its own; only its gaps to the other scores
-# count. Subtracting 100 changed nothing either. So when *every* word scores badly, the whole
-# budget is still spent. That will cause real trouble in lesson 07.
+# count. Subtracting 100 changed nothing either. So when *every* word scores badly, the whole budget
+# is still spent. That will cause real trouble in lesson 07.
 #
 # On paper, adding 1,000 is just as harmless. On a computer it is not.
 
@@ -397,8 +397,8 @@ for name, shares in stretched.items():
 
 # %% [markdown]
 # As the peak falls, the entropy rises. The dial that does this is called
-# [temperature](glossary.md#temperature). At 1 it changes nothing. At 0.5 every gap is twice as wide,
-# and at 2 half as wide: cold is sharp, and hot is spread out.
+# [temperature](glossary.md#temperature). At 1 it changes nothing. At 0.5 every gap is twice as
+# wide, and at 2 half as wide: cold is sharp, and hot is spread out.
 #
 # From here on we import softmax from the course's library. It is the general version that the last
 # exercise asked for. The folded cell spells it out, and checks it against our loop.
@@ -419,8 +419,8 @@ assert np.allclose(softmax(score_table), weight_table)
 # ### Bug hunt: the dial that does nothing
 #
 # This function is meant to apply a temperature. It runs, and its weights sum to one. But it gives
-# the same budget at every temperature. Work out why, and repair it. The temperature is always
-# above 0.
+# the same budget at every temperature. Work out why, and repair it. The temperature is always above
+# 0.
 
 # %% tags=["exercise"]
 def my_tempered_softmax(scores, temperature):

@@ -11,8 +11,7 @@
 # By the end you will be able to compute scores from vectors, write the attention function that the
 # rest of the course runs on, and give a reason for every symbol in its formula.
 #
-# *About 45 minutes. You need softmax and entropy from [lesson
-# 01](01_attention_as_a_budget.ipynb).*
+# *About 45 minutes. You need softmax and entropy from [lesson 01](01_attention_as_a_budget.ipynb).*
 
 # %%
 import numpy as np
@@ -27,8 +26,8 @@ np.set_printoptions(precision=3, suppress=True)
 # ## A look-up that allows near misses
 #
 # Think of a Python dictionary. You bring something to look up, it is matched against the keys, and
-# you get back the value of the one key that fits. Attention does the same with vectors, except
-# that every key fits to some degree, and you get back a blend of the values.
+# you get back the value of the one key that fits. Attention does the same with vectors, except that
+# every key fits to some degree, and you get back a blend of the values.
 #
 # The unit of text that a model reads is a [token](glossary.md#token). Ours are whole words; real
 # ones are often pieces of words. Each token has three vectors:
@@ -67,14 +66,14 @@ views.plane(**key_map, arrows={"it (large)": query_large, "it (small)": query_sm
 #
 # You may object that we have cheated, and we have. The query belongs to *it*, yet it already
 # carries *large* or *small*, which comes three words later. We put that there by hand, just as we
-# told the keys which noun goes inside. Today is about what a head does with such vectors. Lesson
-# 05 will show that a model reading left to right could not have put *large* there.
+# told the keys which noun goes inside. Today is about what a head does with such vectors. Lesson 05
+# will show that a model reading left to right could not have put *large* there.
 #
 # ## A score is a dot product
 #
-# To score a key against a query, multiply them number by number and add up. That is the
-# [dot product](glossary.md#dot-product), written `@` in NumPy. For *large* and the trophy it is
-# 2 × 1 + 1 × 1 = 3. Work out the suitcase's score before you read the output.
+# To score a key against a query, multiply them number by number and add up. That is the [dot
+# product](glossary.md#dot-product), written `@` in NumPy. For *large* and the trophy it is 2 × 1 +
+# 1 × 1 = 3. Work out the suitcase's score before you read the output.
 
 # %%
 scores = np.array([query_large @ key for key in keys])
@@ -178,8 +177,8 @@ views.row(
 # ### Exercise: all the scores at once
 #
 # `queries` has one row per query and `keys` has one row per key. They have the same number of
-# columns, but perhaps not of rows. Return the table of plain dot products, with a row
-# for each query and a column for each key. Try to do it with no loop.
+# columns, but perhaps not of rows. Return the table of plain dot products, with a row for each
+# query and a column for each key. Try to do it with no loop.
 
 # %% tags=["exercise"]
 def my_dot_scores(queries, keys):
@@ -230,12 +229,12 @@ for d in widths:
 # %% [markdown]
 # By spread we mean the standard deviation, the typical distance from the mean. The numbers in our
 # vectors have a spread of 1, and the scores have a spread of $\sqrt{d_k}$. Each score is a sum of
-# $d_k$ products, some positive and some negative, which partly cancel. Add up 100 random ±1s,
-# and the total is typically about 10 away from zero.
+# $d_k$ products, some positive and some negative, which partly cancel. Add up 100 random ±1s, and
+# the total is typically about 10 away from zero.
 #
 # So a wide head would start life nearly certain, for no reason. That is bad for training, which
-# works by small nudges: when one score is far ahead, a nudge hardly moves the budget. Let's try
-# two cures, dividing the scores by $\sqrt{d_k}$ and dividing them by $d_k$.
+# works by small nudges: when one score is far ahead, a nudge hardly moves the budget. Let's try two
+# cures, dividing the scores by $\sqrt{d_k}$ and dividing them by $d_k$.
 
 # %%
 powers = {"not divided": 0, "divided by √width": 0.5, "divided by width": 1}
@@ -261,9 +260,9 @@ views.row(
 
 # %% [markdown]
 # Follow the solid line: the spread climbs, and the entropy falls towards 0, where one key has
-# everything. Dividing by the width overdoes it, and leaves us with a plain average. Only the
-# square root gives a flat line in both charts. A head can still become sharp, by making its
-# queries longer. It just does not start that way by accident.
+# everything. Dividing by the width overdoes it, and leaves us with a plain average. Only the square
+# root gives a flat line in both charts. A head can still become sharp, by making its queries
+# longer. It just does not start that way by accident.
 #
 # ## The formula
 #
@@ -349,8 +348,8 @@ x = np.array([[ 2.0,     0.0,         1.0,      0.0,       0.0],   # trophy
 
 # %% [markdown]
 # Multiplying a vector by a matrix gives a new vector, whose numbers are mixtures of the old ones.
-# That is a [projection](glossary.md#projection). A head has three matrices, $W_Q$, $W_K$ and
-# $W_V$, and applies the same three to every token.
+# That is a [projection](glossary.md#projection). A head has three matrices, $W_Q$, $W_K$ and $W_V$,
+# and applies the same three to every token.
 
 # %%
 #               prize  container  inside  pronoun  size
@@ -509,8 +508,8 @@ assert np.allclose(it_budgets[:, 0], it_budgets[:, 2]) and np.allclose(*it_budge
 views.budget(tokens, dict(zip(its, it_budgets)), title="With no inside or outside, the nouns tie")
 
 # %% [markdown]
-# The two bars are the same, and neither noun wins. You knew which noun goes
-# inside from where it stands: one comes before *fit in*, and the other after.
+# The two bars are the same, and neither noun wins. You knew which noun goes inside from where it
+# stands: one comes before *fit in*, and the other after.
 #
 # ## Recap
 #
@@ -522,10 +521,10 @@ views.budget(tokens, dict(zip(its, it_budgets)), title="With no inside or outsid
 # - A separate value lets a token hand over something other than what it was found by. Separate
 #   $W_Q$ and $W_K$ let interest run one way.
 #
-# **What the toy leaves out.** Our head knows one fact about packing, and we wrote both the fact
-# and the clues into its numbers. The queries and keys of a trained head seldom have such readable
-# axes. Nor need their numbers be independent with a spread of 1, so the case for $\sqrt{d_k}$ is
-# about how a head starts out.
+# **What the toy leaves out.** Our head knows one fact about packing, and we wrote both the fact and
+# the clues into its numbers. The queries and keys of a trained head seldom have such readable axes.
+# Nor need their numbers be independent with a spread of 1, so the case for $\sqrt{d_k}$ is about
+# how a head starts out.
 #
 # **Sources.**
 # - Vaswani and others (2017), [Attention Is All You Need](https://arxiv.org/abs/1706.03762), give
@@ -535,5 +534,5 @@ views.budget(tokens, dict(zip(its, it_budgets)), title="With no inside or outsid
 #   finding it and in another for reading it out.
 #
 # **Next.** The clue that we need is in the order of the words, and the rows of `x` are already in
-# order. Can a head see that? If not, how does a model know where a word stands? That is
-# [lesson 03](03_position.ipynb).
+# order. Can a head see that? If not, how does a model know where a word stands? That is [lesson
+# 03](03_position.ipynb).

@@ -90,8 +90,8 @@ views.row(
 )
 
 # %% [markdown]
-# Only the gaps matter, as in lesson 01. Grammar's gap of about 20 wipes out the people. Taste's gaps
-# of 1.5 share out the rest.
+# Only the gaps matter, as in lesson 01. Grammar's gap of about 20 wipes out the people. Taste's
+# gaps of 1.5 share out the rest.
 #
 # The whole model is now a few lines. The first word has no word before it, so we give it fixed
 # logits: a person, with Bob slightly ahead.
@@ -150,8 +150,8 @@ views.bars(kinds, counts, axis="sentences out of 1,000", digits=0, by_word=False
 
 # %% [markdown]
 # It fails in both directions: it stops after the subject, and it carries on after the object. The
-# two faults have one cause. After subject Bob a verb is due, and after object Bob the period is. But
-# both Bobs are (−1, −1), and the same numbers in must give the same probabilities out.
+# two faults have one cause. After subject Bob a verb is due, and after object Bob the period is.
+# But both Bobs are (−1, −1), and the same numbers in must give the same probabilities out.
 
 # %%
 assert parrot(["Bob"]) == parrot(["Alice", "ignores", "Bob"])
@@ -163,9 +163,9 @@ print(f"The period's probability after either Bob: {parrot(['Bob'])['.']:.3f}")
 # Counting samples is rough, and we can be exact. To write a given sentence, the model has to draw
 # its first word, and then its second, and so on to the end. How likely is that?
 #
-# `model` is a function like `parrot`: give it a list of the words so far, and it returns
-# `{word: probability}`. It may read all of those words. `words` is a list of one or more words.
-# Return one number, the probability that the model starts with exactly these words.
+# `model` is a function like `parrot`: give it a list of the words so far, and it returns `{word:
+# probability}`. It may read all of those words. `words` is a list of one or more words. Return one
+# number, the probability that the model starts with exactly these words.
 
 # %% tags=["exercise"]
 def my_sentence_probability(model, words):
@@ -225,14 +225,14 @@ views.lines(bonuses, {"correct": shares}, levels={"a quarter": 0.25}, limits=(0,
             y="share of sentences correct", alt="A low hump that peaks just under 0.25.")
 
 # %% [markdown]
-# To the left of the hump sentences run on, and to the right they stop too soon. Tuning cannot supply
-# a fact that the model was never given.
+# To the left of the hump sentences run on, and to the right they stop too soon. Tuning cannot
+# supply a fact that the model was never given.
 #
 # ## Can attention tell the two Bobs apart?
 #
-# Parrot-2D reads one word. A [head](glossary.md#head) reads the whole sentence, so it may do better.
-# We make one with random, untrained [projections](glossary.md#projection), so that nothing hangs on
-# a clever choice of ours.
+# Parrot-2D reads one word. A [head](glossary.md#head) reads the whole sentence, so it may do
+# better. We make one with random, untrained [projections](glossary.md#projection), so that nothing
+# hangs on a clever choice of ours.
 
 # %%
 def embed(words):
@@ -280,8 +280,8 @@ views.row(views.grid(rude_outputs, rude, title="Bob as the subject", **as_vector
 
 # %% [markdown]
 # Find Bob's row in each grid. The numbers are the same, and so are Alice's. That is no accident of
-# this head. Here are a hundred more heads, on every order of a longer sentence. `x[order]` picks out
-# the rows of `x` in the order given.
+# this head. Here are a hundred more heads, on every order of a longer sentence. `x[order]` picks
+# out the rows of `x` in the order given.
 
 # %%
 x = embed(["Bob", "ignores", "Alice", "."])
@@ -298,8 +298,8 @@ print("Shuffle the words, and the outputs only shuffle.")
 # They are, and *you* can see that Bob is in row 0. The arithmetic cannot. The row number says where
 # a vector is stored, and is not one of the numbers in it. Follow the steps: a projection treats
 # every row alike, a score compares two vectors, and a sum is the same in any order. No step reads
-# an index. To a head in which every word sees every other, a sentence is a bag of words:
-# it knows what is in the bag, and nothing more.
+# an index. To a head in which every word sees every other, a sentence is a bag of words: it knows
+# what is in the bag, and nothing more.
 #
 # ### Exercise: shuffle the weights
 #
@@ -317,10 +317,10 @@ exercise("shuffled_weights").check(my_shuffled_weights)
 # %% [markdown]
 # ## One more number
 #
-# If the model is to know where a word stands, we have to write it into the vector. So each word gets
-# a third number, its [slot](glossary.md#slot): −1 for the first word (the subject), 0 for the second
-# (the verb), and +1 from the third (the object) on. Numbers that say where a token stands are a
-# [position signal](glossary.md#position-signal).
+# If the model is to know where a word stands, we have to write it into the vector. So each word
+# gets a third number, its [slot](glossary.md#slot): −1 for the first word (the subject), 0 for the
+# second (the verb), and +1 from the third (the object) on. Numbers that say where a token stands
+# are a [position signal](glossary.md#position-signal).
 
 # %%
 def embed_with_slots(words):
@@ -340,8 +340,8 @@ print("object Bob:  in", embed_with_slots(hurt)[2], " out", object_bob)
 # The two Bobs now go in different, and so they come out different. We did not touch `attend`. Slots
 # stay put when words move, so swapping two words no longer just swaps two rows.
 #
-# The same number repairs Parrot-2D. Its grammar can now go by the last word's slot, $p$, instead
-# of its role. We need two formulas that are +1 in the right slot, and negative in the other two.
+# The same number repairs Parrot-2D. Its grammar can now go by the last word's slot, $p$, instead of
+# its role. We need two formulas that are +1 in the right slot, and negative in the other two.
 #
 # | Last word | $p$ | Verb due: $-2p - 1$ | Period due: $2p - 1$ |
 # |:--|--:|--:|--:|
@@ -393,9 +393,9 @@ for length in range(4):
 # %% [markdown]
 # ## A thousand positions
 #
-# Real text needs more than three slots. We could keep counting, 0, 1, 2 and so on, but by position 1,000 that
-# one number would drown the others in a dot product. Shrink it to fit, and neighbours would differ
-# by only a thousandth.
+# Real text needs more than three slots. We could keep counting, 0, 1, 2 and so on, but by position
+# 1,000 that one number would drown the others in a dot product. Shrink it to fit, and neighbours
+# would differ by only a thousandth.
 #
 # So give each position a whole vector, as wide as a word's, and **add** it to the word's embedding.
 # The vectors sit in a table with one row per position. There are two classic ways to fill it.
@@ -425,9 +425,9 @@ def hands(position):
     ))
 
 # %% [markdown]
-# Step the slider with the arrow keys. The fast hand tells neighbours apart, but is back near the top
-# by position 6. The slower hands tell you which lap it is on. No number ever leaves the range from
-# −1 to 1. Lay the hands end to end, and you have one row of the table.
+# Step the slider with the arrow keys. The fast hand tells neighbours apart, but is back near the
+# top by position 6. The slower hands tell you which lap it is on. No number ever leaves the range
+# from −1 to 1. Lay the hands end to end, and you have one row of the table.
 
 # %%
 table = positions.sinusoidal(100, width=64)
@@ -450,9 +450,9 @@ views.row(
 # dot product depends only on how far apart two positions are. This gives a head something to find
 # nearby words by, anywhere in a text.
 #
-# You may worry that adding spoils the word. With two numbers it would: add (2, 0) to Bob and you have Alice.
-# With 64 the word survives. We give our words random embeddings of that width, add each position
-# in turn, and ask which word the sum is most like.
+# You may worry that adding spoils the word. With two numbers it would: add (2, 0) to Bob and you
+# have Alice. With 64 the word survives. We give our words random embeddings of that width, add each
+# position in turn, and ask which word the sum is most like.
 
 # %%
 wide = rng.normal(size=(7, 64))     # (word, width)
@@ -465,10 +465,10 @@ print(f"All {recognised.size} sums are still most like their own word.")
 # ### Bug hunt: right for one sentence
 #
 # This function should add row 0 of `table` to each sentence's first token, row 1 to its second, and
-# so on. `embeddings` has shape `(..., token, width)`, with any number of
-# [batch axes](glossary.md#batch-axis) in front. `table` has shape `(position, width)`, and enough
-# rows. It works on one sentence. On a batch it may crash or, worse, run and leave the model as blind
-# to order as before. Repair it.
+# so on. `embeddings` has shape `(..., token, width)`, with any number of [batch
+# axes](glossary.md#batch-axis) in front. `table` has shape `(position, width)`, and enough rows. It
+# works on one sentence. On a batch it may crash or, worse, run and leave the model as blind to
+# order as before. Repair it.
 
 # %% tags=["exercise"]
 def my_add_positions(embeddings, table):
@@ -504,6 +504,6 @@ exercise("add_positions").check(my_add_positions)
 # - In [GPT-2's code](https://github.com/openai/gpt-2/blob/master/src/model.py), the learned table is
 #   called `wpe`.
 #
-# **Next.** Our model has grammar now, but still reads only the last word. After *Bob sees* and after
-# *Alice sees* it has the same three numbers. How can the choice of object depend on the subject, two
-# words back? That is [lesson 04](04_finch_4.ipynb).
+# **Next.** Our model has grammar now, but still reads only the last word. After *Bob sees* and
+# after *Alice sees* it has the same three numbers. How can the choice of object depend on the
+# subject, two words back? That is [lesson 04](04_finch_4.ipynb).

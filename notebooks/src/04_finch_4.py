@@ -262,9 +262,9 @@ views.row(next_word_bars(model, "Charlie", "Charlie takes any verb"),
 #
 # ## Writing is a loop
 #
-# Finch-4 predicts one word. To get a sentence, choose a word, append it and ask again, as
-# we did with Parrot-2D. That loop is called [generation](glossary.md#generation). The simplest way to choose is to take the top word
-# every time, which is called [greedy](glossary.md#greedy).
+# Finch-4 predicts one word. To get a sentence, choose a word, append it and ask again, as we did
+# with Parrot-2D. That loop is called [generation](glossary.md#generation). The simplest way to
+# choose is to take the top word every time, which is called [greedy](glossary.md#greedy).
 
 # %%
 sentence = []
@@ -315,8 +315,8 @@ exercise("continue_greedily").check(my_continue_greedily)
 # ## Turning up the heat
 #
 # Greedy Finch-4 has one thing to say, and says it for ever. [Sampling](glossary.md#sampling) gives
-# variety, and [temperature](glossary.md#temperature) sets how much. It is the dial of lesson 01 in a
-# new place: we divide the *logits* by it before softmax. The head's weights are not touched.
+# variety, and [temperature](glossary.md#temperature) sets how much. It is the dial of lesson 01 in
+# a new place: we divide the *logits* by it before softmax. The head's weights are not touched.
 
 # %%
 temperatures = [0.25, 1, 4]
@@ -328,15 +328,15 @@ views.row(*(views.bars(vocabulary, chances, axis="probability after “Bob”", 
             for temperature, chances in zip(temperatures, tempered)))
 
 # %% [markdown]
-# The favourite is the same in all three, but its lead shrinks. The colder it gets, the more sampling
-# is like greedy. We cannot divide by 0, so by convention temperature 0 *means* greedy.
+# The favourite is the same in all three, but its lead shrinks. The colder it gets, the more
+# sampling is like greedy. We cannot divide by 0, so by convention temperature 0 *means* greedy.
 #
 # ### Exercise: choose a word
 #
-# Write the step that chooses. `logits` is a 1-D array of any length, and `temperature` is 0 or more.
-# Return one integer, the index of the chosen word. At 0, that is the index of the largest logit.
-# Above 0, however slightly, draw it at random with the probabilities that the temperature gives.
-# `rng` is a NumPy generator, and `rng.choice(n, p=chances)` draws an index below `n`.
+# Write the step that chooses. `logits` is a 1-D array of any length, and `temperature` is 0 or
+# more. Return one integer, the index of the chosen word. At 0, that is the index of the largest
+# logit. Above 0, however slightly, draw it at random with the probabilities that the temperature
+# gives. `rng` is a NumPy generator, and `rng.choice(n, p=chances)` draws an index below `n`.
 #
 # The check calls your function many times, and looks at how often each index comes up.
 
@@ -350,8 +350,8 @@ exercise("choose_word").check(my_choose_word)
 # %% [markdown]
 # `model.generate(temperature)` is our loop with that step in it.
 #
-# **Predict.** Parrot-2D got about one sentence in seven right. How will Finch-4 do at temperature 2,
-# where every gap between logits is halved?
+# **Predict.** Parrot-2D got about one sentence in seven right. How will Finch-4 do at temperature
+# 2, where every gap between logits is halved?
 #
 # <details><summary>Over 99% of its sentences will keep the right shape.</summary>
 #
@@ -373,7 +373,8 @@ exercise("choose_word").check(my_choose_word)
 # </details>
 
 # %% [markdown]
-# As in lesson 03, we get the exact share by adding up the probabilities of the 27 correct sentences.
+# As in lesson 03, we get the exact share by adding up the probabilities of the 27 correct
+# sentences.
 
 # %%
 def share_correct(model, temperature):
@@ -431,7 +432,8 @@ for words in inputs[1:]:
 # </details>
 # <details><summary>“Bob ignores”, and then the wrong person.</summary>
 #
-# No. It has lost sight of Bob, but *ignores* is just as unfriendly as he is, and points the same way.
+# No. It has lost sight of Bob, but *ignores* is just as unfriendly as he is, and points the same
+# way.
 #
 # </details>
 # <details><summary>“Bob ignores Alice.”, as before.</summary>
@@ -467,10 +469,10 @@ views.row(objects(model, "With the head, the subject counts"),
           objects(no_head, "Without it, the subject is lost"))
 
 # %% [markdown]
-# On the left the two rows differ. On the right they are the same, a third for everyone. So each part
-# has its own job: position keeps the sentence in shape, and the head carries one word's meaning to
-# another. Keep the warning, too. An ablation that changes nothing may only mean that you tried the
-# wrong input.
+# On the left the two rows differ. On the right they are the same, a third for everyone. So each
+# part has its own job: position keeps the sentence in shape, and the head carries one word's
+# meaning to another. Keep the warning, too. An ablation that changes nothing may only mean that you
+# tried the wrong input.
 #
 # Here are both switches to play with. Turn both off, and you are back at Parrot-2D. Can you find an
 # input for which the head changes the favourite, though the verb is not *sees*?
@@ -504,9 +506,9 @@ def switches(position, attention, so_far):
 #   the right input shows it.
 #
 # **What the toy leaves out.** Our query is a constant, so every word looks for the same thing, and
-# our keys ignore the slot. A real head computes both from the whole vector. A real model also learns
-# its readout, and has no tidy split between grammar and taste, so our temperatures do not carry
-# over to it. In lesson 08 a model learns this language from examples.
+# our keys ignore the slot. A real head computes both from the whole vector. A real model also
+# learns its readout, and has no tidy split between grammar and taste, so our temperatures do not
+# carry over to it. In lesson 08 a model learns this language from examples.
 #
 # **Sources.**
 # - Finch-4 and Parrot-2D, with their words, coordinates, slots and keys, come from the model lab of
@@ -520,5 +522,5 @@ def switches(position, attention, so_far):
 #
 # **Next.** Finch-4's head never saw a word too early, because the loop had not written that word
 # yet. But suppose that we hand it a finished sentence, and ask for the prediction at every word in
-# one call to `attend`. Then *ignores* can look at *Alice*, the very word that it should predict. How
-# do we keep each word from seeing its future? That is [lesson 05](05_causal_masks.ipynb).
+# one call to `attend`. Then *ignores* can look at *Alice*, the very word that it should predict.
+# How do we keep each word from seeing its future? That is [lesson 05](05_causal_masks.ipynb).

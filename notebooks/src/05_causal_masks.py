@@ -4,11 +4,11 @@
 # Finch-4 wrote *Bob ignores Alice* one word at a time. It could not peek at the next word, because
 # there was no next word yet.
 #
-# A model that learns has a different problem. In [training](glossary.md#training), it is given finished text, guesses
-# the next word at every position, and is adjusted wherever it guessed badly. To save time, it makes
-# all those guesses in one *pass*, a single run of the model over the whole text. So *ignores* has
-# to guess *Alice*, with *Alice* in plain view. How can a model be given the whole sentence, and
-# still not see the answers?
+# A model that learns has a different problem. In [training](glossary.md#training), it is given
+# finished text, guesses the next word at every position, and is adjusted wherever it guessed badly.
+# To save time, it makes all those guesses in one *pass*, a single run of the model over the whole
+# text. So *ignores* has to guess *Alice*, with *Alice* in plain view. How can a model be given the
+# whole sentence, and still not see the answers?
 #
 # By the end you will be able to hide any key from any query, test that nothing leaks, and tell
 # apart the three masks that you will meet in attention code.
@@ -44,8 +44,8 @@ print("all at once: ", at_once)
 
 # %% [markdown]
 # Only the last word agrees. *Bob* and *ignores* should gather −1, but Alice's friendliness has
-# seeped backwards into both. A model in training would learn to read the answer from that leak. Then
-# we would ask it to write, and there would be no answer to read.
+# seeped backwards into both. A model in training would learn to read the answer from that leak.
+# Then we would ask it to write, and there would be no answer to read.
 #
 # ## Who may see whom
 #
@@ -71,8 +71,8 @@ views.grid(allowed, words, title="Each row is the row above, plus one key")
 #
 # ### Exercise: causal mask
 #
-# Build the staircase for `n` tokens, where `n` is 1 or more. Return a Boolean array of shape
-# `(n, n)`, with True where the row's query may see the column's key.
+# Build the staircase for `n` tokens, where `n` is 1 or more. Return a Boolean array of shape `(n,
+# n)`, with True where the row's query may see the column's key.
 
 # %% tags=["exercise"]
 def my_causal_mask(n):
@@ -115,8 +115,8 @@ unmasked
 # </details>
 
 # %% [markdown]
-# To hide a key, we need a score that earns no weight at all. Zero will not do, since `exp(0)` is 1. But `exp(-inf)`
-# is exactly 0. Let's compare that with two tempting shortcuts.
+# To hide a key, we need a score that earns no weight at all. Zero will not do, since `exp(0)` is 1.
+# But `exp(-inf)` is exactly 0. Let's compare that with two tempting shortcuts.
 
 # %%
 masked = softmax([scores[0], scores[1], -np.inf])
@@ -144,9 +144,9 @@ views.budget(words, {"no mask": unmasked, "score set to −∞": masked,
 # ### Exercise: masked attention
 #
 # Write that for any mask, causal or not. `queries` has shape `(..., n_queries, d_k)`, `keys` has
-# `(..., n_keys, d_k)` and `values` has `(..., n_keys, d_v)`, where `...` stands for any
-# [batch axes](glossary.md#batch-axis). `allowed` is Boolean, has shape `(..., n_queries, n_keys)`,
-# and has at least one True in every row. Return `(output, weights)`. Use `softmax`, but not `attend`.
+# `(..., n_keys, d_k)` and `values` has `(..., n_keys, d_v)`, where `...` stands for any [batch
+# axes](glossary.md#batch-axis). `allowed` is Boolean, has shape `(..., n_queries, n_keys)`, and has
+# at least one True in every row. Return `(output, weights)`. Use `softmax`, but not `attend`.
 
 # %% tags=["exercise"]
 def my_masked_attention(queries, keys, values, allowed):
@@ -175,8 +175,8 @@ repaired
 # that nobody designed. Its word vectors and [projections](glossary.md#projection) are random, and
 # its heads are never trained.
 #
-# It also has two [layers](glossary.md#layer). A layer is one round of attention. Its output is added
-# to each token's vector, and the next layer starts from the result.
+# It also has two [layers](glossary.md#layer). A layer is one round of attention. Its output is
+# added to each token's vector, and the next layer starts from the result.
 
 # %%
 rng = np.random.default_rng(0)
@@ -240,14 +240,14 @@ def grow(words_so_far):
     )
 
 # %% [markdown]
-# Watch the row for *cat* as you add words. On the right, its numbers keep changing. On the left, each
-# word adds one row and revises none. So a masked model can save its work on earlier tokens and reuse
-# it, as lesson 14 will.
+# Watch the row for *cat* as you add words. On the right, its numbers keep changing. On the left,
+# each word adds one row and revises none. So a masked model can save its work on earlier tokens and
+# reuse it, as lesson 14 will.
 #
 # ## Why mask when there is no future?
 #
-# Using a model after training is called [inference](glossary.md#inference). When it is writing, the text ends at the
-# newest token, and only that token's output is used to choose the next.
+# Using a model after training is called [inference](glossary.md#inference). When it is writing, the
+# text ends at the newest token, and only that token's output is used to choose the next.
 #
 # **Predict.** The newest token may see every key anyway. If we drop the mask at inference, does its
 # output change?
@@ -260,12 +260,14 @@ def grow(words_so_far):
 # </details>
 # <details><summary>Not with one layer, but it does with two.</summary>
 #
-# Yes. The second layer reads what the first wrote for the earlier tokens, and those rows did change.
+# Yes. The second layer reads what the first wrote for the earlier tokens, and those rows did
+# change.
 #
 # </details>
 # <details><summary>Always, even with one layer.</summary>
 #
-# No. With one layer it has the same query, keys and values either way, and nothing was hidden from it.
+# No. With one layer it has the same query, keys and values either way, and nothing was hidden from
+# it.
 #
 # </details>
 
@@ -279,16 +281,16 @@ assert np.isclose(last_word_moves(1), 0) and last_word_moves(2) > 0.1
 print(f"One layer: it moves by {last_word_moves(1):.2f}. Two layers: by {last_word_moves(2):.2f}.")
 
 # %% [markdown]
-# The last word has no future, but *cat* has four words of it. Drop the mask, and *cat* takes them in
-# and hands the second layer a different vector. A model that was trained with the mask has never met
-# such vectors. The mask is part of the model, so it stays on.
+# The last word has no future, but *cat* has four words of it. Drop the mask, and *cat* takes them
+# in and hands the second layer a different vector. A model that was trained with the mask has never
+# met such vectors. The mask is part of the model, so it stays on.
 #
 # ## Back to the trophy
 #
 # > The trophy did not fit in the suitcase because **it** was too **large** / **small**.
 #
-# In lesson 02, a query that carried *large* found the trophy. It is often said that a language model
-# reads *it* in just that way.
+# In lesson 02, a query that carried *large* found the trophy. It is often said that a language
+# model reads *it* in just that way.
 #
 # **Predict.** A model has a causal mask. When *large* becomes *small*, what happens to the budget
 # of *it*?
@@ -327,15 +329,15 @@ views.grid([large[it], small[it], large[-1], small[-1]],
 # In lesson 02 we had slipped *it* a word from its future.
 #
 # The bottom two rows do differ. The adjective sees the whole sentence, so a causal model can still
-# work out which noun was meant, there or later. Only a bidirectional model can do it at *it*. Lesson
-# 12 tries both kinds.
+# work out which noun was meant, there or later. Only a bidirectional model can do it at *it*.
+# Lesson 12 tries both kinds.
 #
 # ## Padding: hiding what is not there
 #
 # Sentences in a batch share one array, so the short ones are filled out with a dummy token. This is
 # [padding](glossary.md#padding), and it should change nothing. Let's pad *The cat sat* to five
-# tokens. We leave the causal mask off, since it would happen to hide padding at the end. (To use two
-# masks at once, join them with `&`.)
+# tokens. We leave the causal mask off, since it would happen to hide padding at the end. (To use
+# two masks at once, join them with `&`.)
 
 # %%
 vector_of["<pad>"] = rng.normal(size=8)
@@ -371,7 +373,8 @@ print("our library:   ", softmax(nothing_allowed))
 #
 # Do not count on what True means, either. PyTorch, which we use from lesson 08, disagrees with
 # itself. In its `scaled_dot_product_attention` True means allowed, as here. In its
-# `MultiheadAttention` True means blocked. When in doubt, tamper with a hidden token and see what moves.
+# `MultiheadAttention` True means blocked. When in doubt, tamper with a hidden token and see what
+# moves.
 #
 # ### Bug hunt: one sentence at a time, it works
 #
@@ -429,8 +432,8 @@ def my_dropout(weights, p, rng, training):
 exercise("dropout").check(my_dropout)
 
 # %% [markdown]
-# The library's version is `masks.dropout`, which you call only in training. Here it is on top of our
-# random model's causal weights.
+# The library's version is `masks.dropout`, which you call only in training. Here it is on top of
+# our random model's causal weights.
 
 # %%
 @views.live(p=views.choice([0, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8], start=0.3),
@@ -482,6 +485,6 @@ print("average row totals:", many.sum(axis=-1).mean(axis=0).round(2))
 #   has this lesson in three consecutive lines of `CausalSelfAttention`: mask, softmax, dropout.
 #
 # **Next.** A mask settles where a query may look, but it still has only one budget. In *Anna gave
-# Lisa her book back*, the word *back* needs to know who gave, who received, and what was given.
-# One weighted average would blur all three. How can a word follow several relations at once? That
-# is [lesson 06](06_multi_head_attention.ipynb).
+# Lisa her book back*, the word *back* needs to know who gave, who received, and what was given. One
+# weighted average would blur all three. How can a word follow several relations at once? That is
+# [lesson 06](06_multi_head_attention.ipynb).

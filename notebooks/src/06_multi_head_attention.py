@@ -25,8 +25,8 @@ np.set_printoptions(precision=3, suppress=True)
 # ## One budget, three questions
 #
 # We set one [head](glossary.md#head) by hand. Each word's [key](glossary.md#key) says what part it
-# plays, and its [value](glossary.md#value) says who or what it is, in two numbers. We type the
-# keys with one column per word, and `.T` turns those into the usual rows. We follow just one
+# plays, and its [value](glossary.md#value) says who or what it is, in two numbers. We type the keys
+# with one column per word, and `.T` turns those into the usual rows. We follow just one
 # [query](glossary.md#query), that of *back*.
 
 # %%
@@ -98,8 +98,8 @@ views.row(
 # All three arrive at full strength, and *where* each one lands says which question it answers.
 #
 # This is the idea of [multi-head attention](glossary.md#multi-head-attention). Words compete within
-# a head, but heads do not compete with each other. Our three differ only in their queries. In a real
-# model each has its own keys and values too.
+# a head, but heads do not compete with each other. Our three differ only in their queries. In a
+# real model each has its own keys and values too.
 #
 # ## What goes forward?
 #
@@ -167,9 +167,9 @@ looks_back.round(2)
 #
 # The other two are built alike. For *looks home*, only the first token has a key that is not zero.
 # For *looks across*, queries and keys list a token's letter pairs, and its match with itself is
-# cancelled. `handmade.three_heads` runs all three, and returns an
-# [attention map](glossary.md#attention-map): the tokens, and their weights indexed by
-# `[layer, head, query, key]`. `views.explore` lets you browse one.
+# cancelled. `handmade.three_heads` runs all three, and returns an [attention
+# map](glossary.md#attention-map): the tokens, and their weights indexed by `[layer, head, query,
+# key]`. `views.explore` lets you browse one.
 
 # %%
 story = handmade.three_heads("Anna gave Lisa her book back, so Lisa lent Anna two books")
@@ -199,7 +199,8 @@ def your_own(sentence):
 
 # %% [markdown]
 # Repeat a word, and watch *looks across* share its unit between the earlier copies. Then fool it:
-# in *the puppy and the poppy and the dog*, it ties the puppy to the flower, and *dog* finds nothing.
+# in *the puppy and the poppy and the dog*, it ties the puppy to the flower, and *dog* finds
+# nothing.
 
 # %%
 fooled = handmade.three_heads("the puppy and the poppy and the dog")
@@ -302,15 +303,15 @@ by_loop.shape
 # $$\text{output} = \text{concat}(\text{head}_0, \ldots, \text{head}_{H-1})\,W_O
 # \qquad \text{head}_h = \text{softmax}\left(\frac{Q_h K_h^\top}{\sqrt{d_k}} + M\right)V_h$$
 #
-# No head needs another's result, so the loop can go. `attend` already keeps
-# [batch axes](glossary.md#batch-axis) apart. We only have to make the heads one of them.
+# No head needs another's result, so the loop can go. `attend` already keeps [batch
+# axes](glossary.md#batch-axis) apart. We only have to make the heads one of them.
 #
 # ### Exercise: split heads
 #
-# Turn `x` of shape `(..., T, D)` into shape `(..., H, T, D / H)`. Here `T` counts tokens, `D` is the
-# width, `H` is `n_heads` and divides `D`, and `...` is any number of batch axes. Head 0 gets the
-# first `D / H` numbers of every token, head 1 the next, and so on. With two heads,
-# `[[0, 1, 2, 3], [4, 5, 6, 7]]` gives head 0 `[[0, 1], [4, 5]]`.
+# Turn `x` of shape `(..., T, D)` into shape `(..., H, T, D / H)`. Here `T` counts tokens, `D` is
+# the width, `H` is `n_heads` and divides `D`, and `...` is any number of batch axes. Head 0 gets
+# the first `D / H` numbers of every token, head 1 the next, and so on. With two heads, `[[0, 1, 2,
+# 3], [4, 5, 6, 7]]` gives head 0 `[[0, 1], [4, 5]]`.
 
 # %% tags=["exercise"]
 def my_split_heads(x, n_heads):
@@ -453,14 +454,15 @@ views.row(views.bars(values=real, title="Project, then slice: every head notices
 
 # %% [markdown]
 # The left panel is multi-head attention. Every head reads all of every token that it may see, and
-# boils it down to four numbers in its own way. The heads split the projections, and share the input.
+# boils it down to four numbers in its own way. The heads split the projections, and share the
+# input.
 #
 # ### Stretch: what did each head add?
 #
 # After $W_O$ the heads look hopelessly mixed, but the result is just a sum with one term for each.
-# Recover the terms. `outputs` has shape `(H, T, d)`, with no batch axes, and `w_o` has shape
-# `(H * d, H * d)`. Return shape `(H, T, H * d)`, where entry `h` is what
-# `merge_heads(outputs) @ w_o` would be if all the other heads put out zeros.
+# Recover the terms. `outputs` has shape `(H, T, d)`, with no batch axes, and `w_o` has shape `(H *
+# d, H * d)`. Return shape `(H, T, H * d)`, where entry `h` is what `merge_heads(outputs) @ w_o`
+# would be if all the other heads put out zeros.
 
 # %% tags=["exercise"]
 def my_head_contributions(outputs, w_o):
@@ -495,10 +497,10 @@ exercise("head_contributions").check(my_head_contributions)
 # - The average of the heads' weights is a picture, and no part of the model.
 #
 # **What the toy leaves out.** Our first head was partly undone by its small values: wider ones
-# could keep givers and receivers apart, though they would still share one unit. The three named heads
-# use keys as wide as they like, and are not slices of one projection. Lesson 09 trains three that are. Trained
-# heads are seldom so tidy, and many have no job that anyone can name. Some models also share keys and
-# values between heads (lesson 14).
+# could keep givers and receivers apart, though they would still share one unit. The three named
+# heads use keys as wide as they like, and are not slices of one projection. Lesson 09 trains three
+# that are. Trained heads are seldom so tidy, and many have no job that anyone can name. Some models
+# also share keys and values between heads (lesson 14).
 #
 # **Sources.**
 # - Vaswani and others (2017), [Attention Is All You Need](https://arxiv.org/abs/1706.03762), use 8

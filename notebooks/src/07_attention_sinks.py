@@ -2,9 +2,9 @@
 # # 07 · Attention sinks
 #
 # In lesson 06 one hand-set head *looked home*: whatever the sentence, it stared at the first token.
-# You are about to open a real language model and find that most of its
-# heads do much the same, even when the first token is only *The*. Why would a model spend so
-# much attention on a word that says so little?
+# You are about to open a real language model and find that most of its heads do much the same, even
+# when the first token is only *The*. Why would a model spend so much attention on a word that says
+# so little?
 #
 # By the end you will be able to explain that, measure it in a real model, and cut down what a model
 # may see without wrecking it.
@@ -91,9 +91,9 @@ views.grid(output, words, title="With nothing to find, the head votes for everyt
 #
 # ## Somewhere to park
 #
-# If the [budget](glossary.md#budget) must be spent, let's give the head somewhere harmless to
-# spend it. We add one token, `<start>`, that scores 5 and has a value of zero. Here is the budget
-# of *sailed* now, and what it would be if one of its four keys had matched.
+# If the [budget](glossary.md#budget) must be spent, let's give the head somewhere harmless to spend
+# it. We add one token, `<start>`, that scores 5 and has a value of zero. Here is the budget of
+# *sailed* now, and what it would be if one of its four keys had matched.
 
 # %%
 idle = softmax([5, 0, 0, 0, 0])   # the new token, then four misses
@@ -107,10 +107,10 @@ views.budget(["<start>", "key 1", "key 2", "key 3", "key 4"],
 # In the top bar, 97% of the budget buys zeros. In the bottom bar, the match outbids the new token
 # and hardly notices it. The 5 acts as a threshold that a key must clear to be heard.
 #
-# A token with an attractive key and a near-zero value is an
-# [attention sink](glossary.md#attention-sink). It belongs at the very start, because that is the one
-# position that the causal mask shows to every query. Here is our head with one. We measure how much
-# it says at each token by the length of its output vector.
+# A token with an attractive key and a near-zero value is an [attention
+# sink](glossary.md#attention-sink). It belongs at the very start, because that is the one position
+# that the causal mask shows to every query. Here is our head with one. We measure how much it says
+# at each token by the length of its output vector.
 
 # %%
 tokens = ["<start>", *words]
@@ -160,8 +160,8 @@ def park(sink_score):
 #
 # A longer text has more misses, and together they can outbid the sink. `scores` is a 1-D array of
 # one query's scores for the ordinary keys: at least one, each between −20 and 20. Return the single
-# score that an added sink needs, so that softmax gives it exactly `share` of the budget, where
-# `0 < share < 1`. For four scores of 0 and a share of 0.2, the answer is 0.
+# score that an added sink needs, so that softmax gives it exactly `share` of the budget, where `0 <
+# share < 1`. For four scores of 0 and a share of 0.2, the answer is 0.
 
 # %% tags=["exercise"]
 def my_sink_score(scores, share):
@@ -228,12 +228,12 @@ def slide(size, keep_the_sink):
 # ## The real thing
 #
 # We built that head to need a sink. Does a trained model need one? GPT-2 is
-# [pretrained](glossary.md#pretrained):
-# OpenAI trained it to guess the next token of text from the web, and published the result. We use
-# its smallest version, which has 12 layers of 12 heads. Nobody set any of them by hand.
+# [pretrained](glossary.md#pretrained): OpenAI trained it to guess the next token of text from the
+# web, and published the result. We use its smallest version, which has 12 layers of 12 heads.
+# Nobody set any of them by hand.
 #
-# The course ships [recordings](glossary.md#recording) of GPT-2's results, so the cells below need no
-# download. Each tells you whether it used a recording or ran the model.
+# The course ships [recordings](glossary.md#recording) of GPT-2's results, so the cells below need
+# no download. Each tells you whether it used a recording or ran the model.
 
 # %%
 real.set_live(False)  # True runs the models, even where there is a recording
@@ -249,7 +249,7 @@ views.explore(real.attention_map("gpt2", sentence), layer=7,
 
 # %% [markdown]
 # These are the twelve heads of layer 7, and the dark first column is everywhere. We added no start
-# token, so that column belongs to *The*. Try three things.
+# token, so that column belongs to *The*, or to your own first token. Try three things.
 #
 # 1. Pick layer 0, then work upwards. Where does the column take over?
 # 2. Open **Overview** and sort by **sink share**, a head's average weight on the first token. Find
@@ -290,8 +290,8 @@ exercise("sink_share").check(my_sink_share)
 # ## How much goes down the sink?
 #
 # In a short sentence the first token has few rivals. For a harder test, we take 256 tokens of a
-# model-written passage about a ferry. Each token has a number, its *id*, and the model reads a
-# list of those.
+# model-written passage about a ferry. Each token has a number, its *id*, and the model reads a list
+# of those.
 #
 # The weights are only half of a sink; we also want to see the values. The `real` functions let us
 # put our own function in place of GPT-2's attention. Ours calls `attend` as usual, and takes notes.
@@ -393,8 +393,7 @@ views.bars(real.tokens("gpt2", first_ids), swapped, axis="sink share, mean of al
 #
 # Might the first token soak up the topic from the rest of the text? It cannot: under the causal
 # mask it sees only itself. Our trophy sentence and the ferry passage both open with *The*, so it
-# should hand over the same values
-# in both.
+# should hand over the same values in both.
 
 # %%
 in_trophy = survey("The trophy did not fit in the suitcase because it was too large.")[1]
@@ -520,7 +519,7 @@ views.row(
 #   Models](https://arxiv.org/abs/2410.10781), find that sinks appear during training, and did not
 #   appear, in models of up to a billion parameters, when they let the weights stop summing to one.
 #
-# **Next.** That ends Part I, in which no head of our own ever learned anything. But nobody
-# designed head 5.5. It began as random numbers, in a model that was only ever asked to guess the
-# next token. How can wrong guesses teach a head where to look? Part II begins with that, in
-# [lesson 08](08_learning_to_attend.ipynb).
+# **Next.** That ends Part I, in which no head of our own ever learned anything. But nobody designed
+# head 5.5. It began as random numbers, in a model that was only ever asked to guess the next token.
+# How can wrong guesses teach a head where to look? Part II begins with that, in [lesson
+# 08](08_learning_to_attend.ipynb).

@@ -2,8 +2,8 @@
 # # 08 · Learning to attend
 #
 # Finch-4 looks at the subject because we gave people a key of 1 and verbs a key of 0.4. Nobody did
-# that for GPT-2. It started from random numbers, and all that it was ever told was which token
-# came next. That says nothing about where to look. So how does a head find out?
+# that for GPT-2. It started from random numbers, and all that it was ever told was which token came
+# next. That says nothing about where to look. So how does a head find out?
 #
 # Today you watch one find out. By the end you will be able to write a transformer's layer and the
 # loop that trains it, tell when a model has nothing left to learn, and catch one that is cheating
@@ -41,8 +41,8 @@ def attend(queries, keys, values, allowed=None):
     return weights @ values, weights
 
 # %% [markdown]
-# It should agree with our NumPy version, with torch's built-in one, and with the one in `tiny`,
-# the course's library for small models.
+# It should agree with our NumPy version, with torch's built-in one, and with the one in `tiny`, the
+# course's library for small models.
 
 # %%
 arrays = [*np.random.default_rng(0).normal(size=(3, 2, 5, 4)), masks.causal(5)]  # Q, K, V, mask
@@ -99,8 +99,8 @@ print(f"key.grad is {key.grad:.2f}")
 # operation, and along a chain, slopes multiply: if a key moves a weight at half its own speed, and
 # that weight moves the loss at three times its own, the key's slope is 1.5.
 #
-# Now move the key against its slope, which is downhill. The
-# [learning rate](glossary.md#learning-rate) says how far.
+# Now move the key against its slope, which is downhill. The [learning
+# rate](glossary.md#learning-rate) says how far.
 
 # %%
 rate = 3
@@ -112,9 +112,9 @@ budgets = {f"key {k:.2f}": attention.softmax([k, 0.4]) for k in (0.4, key.item()
 views.budget(["Bob", "sees"], budgets, title="One step downhill moves the budget towards Bob")
 
 # %% [markdown]
-# Bob's share has grown, and we never said "look at the subject". His value made the right word
-# more likely, so the slope favoured giving him more weight. Repeating that step is called
-# [gradient descent](glossary.md#gradient-descent), and it is how every head learns.
+# Bob's share has grown, and we never said "look at the subject". His value made the right word more
+# likely, so the slope favoured giving him more weight. Repeating that step is called [gradient
+# descent](glossary.md#gradient-descent), and it is how every head learns.
 #
 # ### Bug hunt: the runaway descent
 #
@@ -146,9 +146,9 @@ exercise("descend").check(my_descend)
 # The [residual stream](glossary.md#residual-stream) is each token's running vector. Every part
 # reads it and *adds* its result, so a token can gather from others without forgetting itself.
 #
-# [LayerNorm](glossary.md#layernorm) steadies what each part reads. It shifts and scales one
-# token's numbers to a mean of 0 and a standard deviation of 1, then applies a learned scale and
-# shift. Those start at 1 and 0, so we can leave them out here.
+# [LayerNorm](glossary.md#layernorm) steadies what each part reads. It shifts and scales one token's
+# numbers to a mean of 0 and a standard deviation of 1, then applies a learned scale and shift.
+# Those start at 1 and 0, so we can leave them out here.
 
 # %%
 x = torch.tensor([[1.0, 2.0, 6.0], [100.0, 200.0, 600.0]])  # two tokens, one far louder
@@ -161,8 +161,8 @@ normed
 #
 # The third part does something that an average cannot. Do a subject and its verb *agree* in
 # friendliness? Averaging the two gives +1 for *Alice greets*, −1 for *Bob ignores*, and 0 for the
-# mixed pairs. Agreement lies at both ends. A projection only multiplies and adds, so it cannot
-# lift both ends above the middle. We need a bend, and the simplest is `relu`, which turns negative
+# mixed pairs. Agreement lies at both ends. A projection only multiplies and adds, so it cannot lift
+# both ends above the middle. We need a bend, and the simplest is `relu`, which turns negative
 # numbers into 0.
 
 # %%
@@ -183,8 +183,8 @@ views.row(views.bars(pairs, average[:, 0], axis="average friendliness", by_word=
 # tokens, and the MLP works on what has arrived, one token at a time.
 #
 # Here is Finch, with one layer, one head and random parameters. It is an `nn.Module`, torch's name
-# for an object that holds parameters and can be called like a function. Its `seed` fixes the
-# random numbers.
+# for an object that holds parameters and can be called like a function. Its `seed` fixes the random
+# numbers.
 
 # %%
 def new_finch(task, width=16, **options):
@@ -223,8 +223,8 @@ assert torch.allclose(logits_of(untrained, inputs), untrained(inputs), atol=1e-5
 
 # %% [markdown]
 # The two lines that begin `x = x +` are the layer. Stack twelve layers, make them wider, split the
-# attention into heads as in lesson 06, and you have the plan of GPT-2. The position vectors are
-# the learned table that lesson 03 promised.
+# attention into heads as in lesson 06, and you have the plan of GPT-2. The position vectors are the
+# learned table that lesson 03 promised.
 #
 # ## How low can the loss go?
 #
@@ -312,10 +312,9 @@ print(f"The loss falls from ≈{losses[0]:.2f} to ≈{losses[-1]:.2f}.")
 # %% [markdown]
 # The sign ≈ marks a trained number, which may differ a little on your machine.
 #
-# `tiny.train` is that loop, run on a copy of the model. It draws a fresh
-# [batch](glossary.md#batch) of examples for each step, lowers the rate towards the end so that the
-# model settles, and keeps snapshots. A batch of 30 is our whole language, so its first ten steps
-# should be ours.
+# `tiny.train` is that loop, run on a copy of the model. It draws a fresh [batch](glossary.md#batch)
+# of examples for each step, lowers the rate towards the end so that the model settles, and keeps
+# snapshots. A batch of 30 is our whole language, so its first ten steps should be ours.
 
 # %%
 run = tiny.train(untrained, task, 200, batch_size=30, seed=SEED, snapshot_every=5, label="Finch")
@@ -362,10 +361,10 @@ def scrub(step):
     return views.column(views.row(chart.mark(step), spent), guessed).varies()
 
 # %% [markdown]
-# Drag back to step 0, where the budgets are spread out and the guesses are noise. Then go
-# forwards. Grammar comes first: the verbs and the period fade from the grid. As the budgets
-# sharpen, a hole opens along the diagonal, because Finch has learned that nobody sees themselves.
-# That last piece needs the head, and is worth only a sliver of the curve.
+# Drag back to step 0, where the budgets are spread out and the guesses are noise. Then go forwards.
+# Grammar comes first: the verbs and the period fade from the grid. As the budgets sharpen, a hole
+# opens along the diagonal, because Finch has learned that nobody sees themselves. That last piece
+# needs the head, and is worth only a sliver of the curve.
 #
 # With another `SEED` the hole opens at another step, and for one of the three people *sees* may
 # look away from the subject. That can work too: if the head fetches neither Alice nor Bob, the
@@ -373,9 +372,9 @@ def scrub(step):
 #
 # ## Switch each part off
 #
-# In lesson 04 we removed parts from a finished model. Now we remove them *before* training, so
-# that the rest can adapt. Our model accepts any `attend`, so "no attention" is two lines: each
-# token sees only itself.
+# In lesson 04 we removed parts from a finished model. Now we remove them *before* training, so that
+# the rest can adapt. Our model accepts any `attend`, so "no attention" is two lines: each token
+# sees only itself.
 
 # %%
 def self_only(queries, keys, values, allowed):
@@ -456,10 +455,10 @@ views.row(views.grid(told, title="With position, the rows differ", **style),
 # ### Exercise: a head with no opinion
 #
 # Write a variant of your own: an `attend` that ignores what the queries and keys hold, and shares
-# each budget equally among the allowed keys. Queries, keys and values have shape
-# `(batch, head, token, width)`. `allowed` is any Boolean `(token, token)` tensor with a True in
-# every row. Return `(output, weights)`, with weights of shape `(batch, head, token, token)`.
-# Gradients must reach the values.
+# each budget equally among the allowed keys. Queries, keys and values have shape `(batch, head,
+# token, width)`. `allowed` is any Boolean `(token, token)` tensor with a True in every row. Return
+# `(output, weights)`, with weights of shape `(batch, head, token, token)`. Gradients must reach the
+# values.
 
 # %% tags=["exercise"]
 def my_even_attend(queries, keys, values, allowed):
@@ -474,8 +473,7 @@ exercise("even_attend").check(my_even_attend)
 # Lesson 05 insisted on the causal mask in training. Let's see what happens without it, on three
 # sentences per sequence.
 #
-# **Predict.** We train with no mask, then measure the loss on freshly drawn sequences. Where is
-# it?
+# **Predict.** We train with no mask, then measure the loss on freshly drawn sequences. Where is it?
 #
 # <details><summary>Far below the floor.</summary>
 #
@@ -548,8 +546,8 @@ views.row(*(views.note(*map(" ".join, each[:6]), title=f"{name}: ≈{right[name]
 #
 # Finch saw its whole language. A real model sees a sample, and may learn the sample's accidents.
 # That is [overfitting](glossary.md#overfitting). To provoke it, we train a larger model to guess
-# the next *character* of one short story. A second story, never trained on, gives the
-# [validation loss](glossary.md#validation-loss). Both stories are model-written.
+# the next *character* of one short story. A second story, never trained on, gives the [validation
+# loss](glossary.md#validation-loss). Both stories are model-written.
 
 # %%
 story, unseen = texts.passage("orchard").lower(), texts.passage("market").lower()
@@ -619,8 +617,8 @@ for name, each in on_unseen.items():
 
 # %% [markdown]
 # Stopping early matches or beats the whole run with dropout, and takes far fewer steps. The two
-# best snapshots are close. So here dropout does little for the best model that you can get. What
-# it buys is safety: training for too long costs much less.
+# best snapshots are close. So here dropout does little for the best model that you can get. What it
+# buys is safety: training for too long costs much less.
 #
 # ## Your own experiment
 #
@@ -648,9 +646,9 @@ print(f"Your model ends ≈{tiny.loss(my_run.model, my_task.test) - floor:.3f} a
 # - A causal head can get clues to position from which words it sees.
 # - Validation loss reveals overfitting. Dropout and early stopping both limit it.
 #
-# **What the toy leaves out.** Nobody knows the floor of English. Large models see so much text
-# that they overfit far less than ours, and those that use dropout usually apply it in more places
-# than the attention weights.
+# **What the toy leaves out.** Nobody knows the floor of English. Large models see so much text that
+# they overfit far less than ours, and those that use dropout usually apply it in more places than
+# the attention weights.
 #
 # **Sources.**
 # - Haviv, Ram, Press, Izsak and Levy (2022), [Transformer Language Models without Positional
@@ -661,5 +659,5 @@ print(f"Your model ends ≈{tiny.loss(my_run.model, my_task.test) - floor:.3f} a
 #   they cannot lean too heavily on each other.
 #
 # **Next.** Finch had one head and one thing to find. In lesson 06 we gave three heads three jobs,
-# by hand. If three heads start from random numbers and share one loss, who decides which does
-# what? That is [lesson 09](09_heads_divide_the_work.ipynb).
+# by hand. If three heads start from random numbers and share one loss, who decides which does what?
+# That is [lesson 09](09_heads_divide_the_work.ipynb).

@@ -38,9 +38,9 @@ print(*hand)
 print("At A7:", answers)
 
 # %% [markdown]
-# Check it yourself. Before A7 comes C3, the first card is B2, and the other A is A5. A question with
-# no answer, such as the twin of A5, is left out of the [loss](glossary.md#loss), and so is all of
-# the first card.
+# Check it yourself. Before A7 comes C3, the first card is B2, and the other A is A5. A question
+# with no answer, such as the twin of A5, is left out of the [loss](glossary.md#loss), and so is all
+# of the first card.
 #
 # Each question ties a query to one key. We will call such a rule a *relation*, and write it as a
 # Boolean table, like a mask. Here are all three, for each of 512 hands that we keep for testing.
@@ -164,10 +164,10 @@ print(f"previous {on_previous:.1f}, twin {on_twin:.1f}")
 #
 # ### Exercise: relation share
 #
-# `weights` has shape `(batch, head, query, key)`, and the Boolean `relation` has shape
-# `(batch, query, key)`. Both are NumPy arrays. For each query, add up its weights on the keys marked
-# True: there may be several. Average that over all the queries in the batch that have a marked key
-# (at least one query does). Return one number per head.
+# `weights` has shape `(batch, head, query, key)`, and the Boolean `relation` has shape `(batch,
+# query, key)`. Both are NumPy arrays. For each query, add up its weights on the keys marked True:
+# there may be several. Average that over all the queries in the batch that have a marked key (at
+# least one query does). Return one number per head.
 
 # %% tags=["exercise"]
 def my_relation_share(weights, relation):
@@ -204,8 +204,8 @@ views.row(views.grid(before, range(3), x="relation", scale="share", **table,
                      title="After: one job each")).varies()
 
 # %% [markdown]
-# On the right, each row and each column has one dark cell. The pale cells are not quite zero because
-# relations overlap: now and then the twin is also the previous card, or the first.
+# On the right, each row and each column has one dark cell. The pale cells are not quite zero
+# because relations overlap: now and then the twin is also the previous card, or the first.
 #
 # ## Does the model use them?
 #
@@ -214,9 +214,9 @@ views.row(views.grid(before, range(3), x="relation", scale="share", **table,
 #
 # ### Bug hunt: the ablation that found nothing
 #
-# `outputs` is a tensor of shape `(batch, head, token, width)`. This function should return a copy in
-# which head number `head` is all zeros, for every sequence. Its author tried it on 512 hands, saw
-# accuracy stay above 99%, and concluded that no head matters. Repair it.
+# `outputs` is a tensor of shape `(batch, head, token, width)`. This function should return a copy
+# in which head number `head` is all zeros, for every sequence. Its author tried it on 512 hands,
+# saw accuracy stay above 99%, and concluded that no head matters. Repair it.
 
 # %% tags=["exercise"]
 def my_zero_one_head(outputs, head):
@@ -292,10 +292,10 @@ views.grid([*results, accuracy], ["one head", "two heads", "three heads"], x="qu
 # ## A job for two layers
 #
 # So far the heads have worked side by side. They can also work one after another. In lesson 07 a
-# text mentioned *Port Ellen*, and at the next *Port* a head voted for *Ellen*. That works even for a
-# name that the model has never met. The rule is: find this token earlier on, and copy **what came
-# after it**. A head that does so is called an [induction head](glossary.md#induction-head). Back then
-# we supplied its keys ourselves. Where would a model get them?
+# text mentioned *Port Ellen*, and at the next *Port* a head voted for *Ellen*. That works even for
+# a name that the model has never met. The rule is: find this token earlier on, and copy **what came
+# after it**. A head that does so is called an [induction head](glossary.md#induction-head). Back
+# then we supplied its keys ourselves. Where would a model get them?
 #
 # Our second task has random letters, in which one pair is repeated. Only the repeat's second letter
 # is scored, since nothing else can be predicted.
@@ -312,10 +312,10 @@ print(*text, "→ ?")
 # answer was written on the twin itself. Here it is next door. The query must pick out N, and the
 # vector at N holds only its own letter and position. Nothing in it says "I come after an E".
 #
-# But another head could write that there. Let's try two hand-set heads, with each letter as a row of
-# zeros and a single 1. The first head looks back, and fetches each token's previous letter. The
-# second uses what was fetched as its **keys**. Its queries are the tokens' own letters, times 40
-# to make the budget sharp.
+# But another head could write that there. Let's try two hand-set heads, with each letter as a row
+# of zeros and a single 1. The first head looks back, and fetches each token's previous letter. The
+# second uses what was fetched as its **keys**. Its queries are the tokens' own letters, times 40 to
+# make the budget sharp.
 
 # %%
 own_letter = np.eye(16)[example.numpy()]
@@ -339,9 +339,9 @@ views.grid(list(tried.values()), list(tried), text, y="each key says", size=480,
 # ### Exercise: after the twin
 #
 # Write the relation that an induction head follows. `ids` is a NumPy array of token ids, with shape
-# `(T,)`. Return a Boolean array of shape `(T, T)`. Entry `[i, j]` is True when query `i` may see key
-# `j` under the causal mask, and the token just before `j` is the same as token `i`. Nothing comes
-# before key 0. For `[5, 8, 5]`, only `[2, 1]` is True.
+# `(T,)`. Return a Boolean array of shape `(T, T)`. Entry `[i, j]` is True when query `i` may see
+# key `j` under the causal mask, and the token just before `j` is the same as token `i`. Nothing
+# comes before key 0. For `[5, 8, 5]`, only `[2, 1]` is True.
 
 # %% tags=["exercise"]
 def my_after_twin(ids):
@@ -354,8 +354,8 @@ exercise("after_twin").check(my_after_twin)
 # ## Can training find the circuit?
 #
 # We train two models with two heads each. One has them side by side, and the other stacks them. To
-# be generous, we make the flat model wider, so that it has more parameters. (`std` sets the size
-# of the random starting numbers.)
+# be generous, we make the flat model wider, so that it has more parameters. (`std` sets the size of
+# the random starting numbers.)
 
 # %%
 def train_on_pairs(label, **shape):
@@ -401,9 +401,10 @@ def switch_on(step):
     ).varies()
 
 # %% [markdown]
-# For a while both losses only creep down. Then one falls off a cliff, a diagonal appears in layer 0,
-# and the last E's budget gathers on N. This time no question asked for the previous token. Layer 0
-# became a [previous-token head](glossary.md#previous-token-head) because layer 1 had a use for one.
+# For a while both losses only creep down. Then one falls off a cliff, a diagonal appears in layer
+# 0, and the last E's budget gathers on N. This time no question asked for the previous token. Layer
+# 0 became a [previous-token head](glossary.md#previous-token-head) because layer 1 had a use for
+# one.
 #
 # Let's measure both heads on all the test sequences, right through training.
 
@@ -428,11 +429,11 @@ views.lines(at, {"layer 0, previous token": lower, "layer 1, after the twin": up
             alt="Both shares start low, climb steeply at the same time, and level off.").varies()
 
 # %% [markdown]
-# The two lines climb together, and the circuit suggests why the start is slow. Fetching the previous
-# letter is little use until something searches for it, and the search is no use until there is
-# something to find. But once either makes a faint start, the other has more to gain. When the climb
-# begins, and how closely the lines keep step, depends on the seed. A nearly flat loss does not always
-# mean that training is over.
+# The two lines climb together, and the circuit suggests why the start is slow. Fetching the
+# previous letter is little use until something searches for it, and the search is no use until
+# there is something to find. But once either makes a faint start, the other has more to gain. When
+# the climb begins, and how closely the lines keep step, depends on the seed. A nearly flat loss
+# does not always mean that training is over.
 #
 # ## What passes between the layers?
 #
@@ -538,10 +539,11 @@ views.row(views.grid(shares(mine), range(n_heads), jobs, y="head", x="relation",
 # - The two halves of that circuit form together, after a stretch in which the loss only creeps
 # down.
 #
-# **What the toy leaves out.** We made a task with three clean jobs, and supplied exactly three heads.
-# Text comes with no list of jobs. In a large model one job may be spread over many heads, and one
-# head may do several things, so ablations are seldom this tidy. And when one of our small models
-# fails, that shows what this training found, not that no setting of its parameters could succeed.
+# **What the toy leaves out.** We made a task with three clean jobs, and supplied exactly three
+# heads. Text comes with no list of jobs. In a large model one job may be spread over many heads,
+# and one head may do several things, so ablations are seldom this tidy. And when one of our small
+# models fails, that shows what this training found, not that no setting of its parameters could
+# succeed.
 #
 # **Sources.**
 # - Olsson and others (2022), [In-context Learning and Induction
@@ -552,7 +554,7 @@ views.row(views.grid(shares(mine), range(n_heads), jobs, y="head", x="relation",
 #   task](https://arxiv.org/abs/2408.14332), prove that one layer would have to be exponentially
 #   larger than two.
 #
-# **Next.** A language model is scored at every token, so whatever an idle head fetches may now
-# cost it something. In lesson 07 we gave such a head a [sink](glossary.md#attention-sink) by hand.
-# When every token counts, will training grow a sink by itself, and can we build a head that needs
-# none? That is [lesson 10](10_growing_a_sink.ipynb).
+# **Next.** A language model is scored at every token, so whatever an idle head fetches may now cost
+# it something. In lesson 07 we gave such a head a [sink](glossary.md#attention-sink) by hand. When
+# every token counts, will training grow a sink by itself, and can we build a head that needs none?
+# That is [lesson 10](10_growing_a_sink.ipynb).

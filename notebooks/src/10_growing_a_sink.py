@@ -7,8 +7,8 @@
 # asked only for good guesses, and never mentioned the first token. How did that produce a token
 # whose job is to say nothing?
 #
-# Today we grow a sink from random numbers, in a model small enough to watch. By the end you will
-# be able to say what makes one form, predict when losing it will hurt, and build a head that has no
+# Today we grow a sink from random numbers, in a model small enough to watch. By the end you will be
+# able to say what makes one form, predict when losing it will hurt, and build a head that has no
 # need of one.
 #
 # *About 45 minutes. Every head in this lesson is trained here, each in a few seconds.*
@@ -174,8 +174,8 @@ for name, number in measure(plain).items():
 # </details>
 # <details><summary>Last, as a slow tidying up once the loss is flat.</summary>
 #
-# No. Noise at idle queries spoils their guesses, so the loss cannot settle near the floor until that
-# noise has been dealt with.
+# No. Noise at idle queries spoils their guesses, so the loss cannot settle near the floor until
+# that noise has been dealt with.
 #
 # </details>
 
@@ -230,8 +230,8 @@ def scrub(step):
 #
 # ## Evict it
 #
-# Both rules of backcopy need only the last two tokens. So a [window](glossary.md#window) of 4
-# hides nothing that a perfect guesser would use. We put one on the trained model, with no further
+# Both rules of backcopy need only the last two tokens. So a [window](glossary.md#window) of 4 hides
+# nothing that a perfect guesser would use. We put one on the trained model, with no further
 # training. Dropping a token from view like this is called [eviction](glossary.md#eviction).
 #
 # **Predict.** Whose guesses suffer?
@@ -279,8 +279,8 @@ def evict(view):
 
 # %% [markdown]
 # From the fifth row down, `<s>` is out of view. A letter makes do with a trigger if it can see one,
-# and otherwise its budget spills onto other letters. The triggers copy as well as ever: they roll no
-# dice, so their loss stays near zero.
+# and otherwise its budget spills onto other letters. The triggers copy as well as ever: they roll
+# no dice, so their loss stays near zero.
 #
 # Now choose the window of 3 with `<s>`. It allows four keys too, but one of them is `<s>`, and the
 # damage is gone. This is GPT-2's collapse and repair from lesson 07, in a model where we can point
@@ -319,9 +319,9 @@ views.budget([*places, "other letters"], [*shares, 1 - sum(shares)],
 
 # %% [markdown]
 # Token 0 gets only a sliver. Most of the budget goes to two other places, and we can guess why. A
-# trigger is never copied, so its value is free to be quiet. And a query that looks at itself
-# learns nothing new, which the readout can allow for. What an idle head needs is to do no harm,
-# and a sink on token 0 is only one way.
+# trigger is never copied, so its value is free to be quiet. And a query that looks at itself learns
+# nothing new, which the readout can allow for. What an idle head needs is to do no harm, and a sink
+# on token 0 is only one way.
 #
 # Now put `<s>` back, along with the LayerNorm and MLP that make a layer a *full block*. From here
 # on we ask two things of each model: where do its idle queries spend, and what does the window add
@@ -381,7 +381,8 @@ views.budget(["key 0", "key 1", "key 2"], rows, title="Low scores now leave the 
 # %% [markdown]
 # In the middle bar each key gets 1 / (1 + 3), and a quarter is left over. In the top bar 95% is
 # left over: the head can [abstain](glossary.md#abstain). In the bottom bar, one good match still
-# takes nearly everything. For the first time, the level of the scores matters as well as their gaps.
+# takes nearly everything. For the first time, the level of the scores matters as well as their
+# gaps.
 #
 # ### Bug hunt: the head that cannot keep quiet
 #
@@ -401,8 +402,8 @@ exercise("softmax_plus_one").check(my_softmax_plus_one)
 # %% [markdown]
 # There is another way to see that 1. It is $e^0$, the raised score of a phantom key that always
 # scores 0 and whose value is zero. Softmax + 1 is a sink that is built into the head, where no
-# window can evict it. We can code it just so: `pad` adds a row of zeros to the keys and the
-# values, and a column of True to the mask.
+# window can evict it. We can code it just so: `pad` adds a row of zeros to the keys and the values,
+# and a column of True to the mask.
 
 # %%
 def plus_one(queries, keys, values, allowed):
@@ -423,7 +424,8 @@ assert np.allclose(plus_one(*small_case)[1], rows["scores −4, −4, 4"])
 #
 # <details><summary>They stay unspent.</summary>
 #
-# No. They could, but nothing in the loss prefers the phantom to a start token that is just as quiet.
+# No. They could, but nothing in the loss prefers the phantom to a start token that is just as
+# quiet.
 #
 # </details>
 # <details><summary>To the start token, much as before.</summary>
@@ -447,15 +449,14 @@ compare({"plain": plain, "softmax + 1": with_one}, "Softmax + 1 grows the same s
 
 # %% [markdown]
 # The two budgets are almost the same, so in our tiny model the sink survives. (In real language
-# models it has been reported to go: see the sources.) But look to the right: eviction has lost
-# most of its sting. When `<s>` goes, the phantom is next in line, and takes much of the weight
-# that would have spilled. Softmax + 1 did not remove the sink. It supplied a spare.
+# models it has been reported to go: see the sources.) But look to the right: eviction has lost most
+# of its sting. When `<s>` goes, the phantom is next in line, and takes much of the weight that
+# would have spilled. Softmax + 1 did not remove the sink. It supplied a spare.
 #
 # ## A sink score that learns
 #
-# Why hold the phantom at 0? Give each head a parameter $b$, its
-# [sink score](glossary.md#sink-score), and let training set it. You may also see it called a sink
-# logit.
+# Why hold the phantom at 0? Give each head a parameter $b$, its [sink
+# score](glossary.md#sink-score), and let training set it. You may also see it called a sink logit.
 #
 # $$w_i = \frac{e^{s_i}}{e^{b} + \sum_j e^{s_j}}$$
 #
@@ -583,7 +584,7 @@ compare({"plain": plain, "yours": mine}, "Where your head's idle queries spend")
 #   after softmax.
 #
 # **Next.** That ends Part II. You have trained heads that look back, heads that continue a repeat
-# and heads that park, but always on tasks built to bring them out. GPT-2 had only text from the web.
-# Is the `attend` that you wrote really all that its 144 heads do, and how many of them would you
-# recognise? In [lesson 11](11_heads_in_real_models.ipynb) you put your own function inside GPT-2,
-# and take a census.
+# and heads that park, but always on tasks built to bring them out. GPT-2 had only text from the
+# web. Is the `attend` that you wrote really all that its 144 heads do, and how many of them would
+# you recognise? In [lesson 11](11_heads_in_real_models.ipynb) you put your own function inside
+# GPT-2, and take a census.

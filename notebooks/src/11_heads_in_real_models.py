@@ -44,7 +44,8 @@ for text, pieces in cuts.items():
 
 # %% [markdown]
 # The space before a word belongs to its token. Leave it off, and *trophy* falls into two pieces. A
-# capital gives an unrelated id. Even a plural can move the cut: *suitcases* has no *suitcase* in it.
+# capital gives an unrelated id. Even a plural can move the cut: *suitcases* has no *suitcase* in
+# it.
 #
 # Rows and columns of an attention map are these pieces. So before you say that a head looks at some
 # word, print the tokens. The word may be two columns wide, and "the previous token" may be the
@@ -53,8 +54,8 @@ for text, pieces in cuts.items():
 # ## Your attention, inside GPT-2
 #
 # Here is an answer to the masked attention exercise of [lesson 05](05_causal_masks.ipynb). Run this
-# section once as it stands. Then **paste your own answer over it**, and run the section again.
-# Once the function differs from ours, even by a comment, the real model runs.
+# section once as it stands. Then **paste your own answer over it**, and run the section again. Once
+# the function differs from ours, even by a comment, the real model runs.
 
 # %%
 def my_masked_attention(queries, keys, values, allowed):
@@ -65,9 +66,9 @@ def my_masked_attention(queries, keys, values, allowed):
 # %% [markdown]
 # GPT-2 keeps its embeddings, its projections and its MLPs. But each of its 12 layers will now stop,
 # hand over its queries, keys and values, and carry on with whatever you return. They come as
-# `(head, token, width)`, with 12 heads of width 64, so the heads are your
-# [batch axis](glossary.md#batch-axis). All the heads share one mask. Lesson 05 promised you a mask
-# with the same batch axes as the rest, so we repeat it.
+# `(head, token, width)`, with 12 heads of width 64, so the heads are your [batch
+# axis](glossary.md#batch-axis). All the heads share one mask. Lesson 05 promised you a mask with
+# the same batch axes as the rest, so we repeat it.
 
 # %%
 def yours(queries, keys, values, allowed):
@@ -75,8 +76,8 @@ def yours(queries, keys, values, allowed):
     return my_masked_attention(queries, keys, values, one_per_head)
 
 # %% [markdown]
-# We run the model twice, first with PyTorch's built-in attention (the *stock* version) and then with
-# yours. At every token it gives 50,257 [logits](glossary.md#logits), and we compare them all.
+# We run the model twice, first with PyTorch's built-in attention (the *stock* version) and then
+# with yours. At every token it gives 50,257 [logits](glossary.md#logits), and we compare them all.
 
 # %%
 @real.recorded
@@ -101,8 +102,8 @@ views.row(views.bars(in_gpt2["tokens"], in_gpt2["stock"], title="Stock GPT-2", *
 
 # %% [markdown]
 # The two charts are the same, and so is every logit behind them. (We allow a gap of 0.01, since the
-# two versions round differently.) Now let it write, taking the likeliest token each time, as Finch-4
-# did in its [greedy](glossary.md#greedy) mode.
+# two versions round differently.) Now let it write, taking the likeliest token each time, as
+# Finch-4 did in its [greedy](glossary.md#greedy) mode.
 
 # %%
 @real.recorded
@@ -119,9 +120,9 @@ print(prompt + written)
 #
 # Nor is this peculiar to GPT-2. [BERT](glossary.md#bert) was trained to fill in blanks, so it reads
 # in both directions and its mask is all True. SmolLM2 is a much newer model that writes left to
-# right. It prepares its queries, keys and values a little differently (lessons 14 and 15). The
-# same function goes into both. (If you have edited it, this cell downloads them, about 700 MB
-# together. You can skip to the next heading.)
+# right. It prepares its queries, keys and values a little differently (lessons 14 and 15). The same
+# function goes into both. (If you have edited it, this cell downloads them, about 700 MB together.
+# You can skip to the next heading.)
 
 # %%
 elsewhere = {model: compare(model, prompt) for model in ("bert", "smollm2")}
@@ -192,19 +193,18 @@ views.row(views.bars(list(versions), perplexities, axis="perplexity on 100 token
                      title="But only one is obvious from the writing"))
 
 # %% [markdown]
-# With no mask, the model misreads its prompt and gets stuck in a loop. You would catch that. With no
-# scale, every budget is too sharp and the perplexity is ten times what it should be, yet the
-# passengers disembark in fair English. Neither slip raised an error. Reading a sample is a poor test
-# of attention code, which is why we compared logits.
+# With no mask, the model misreads its prompt and gets stuck in a loop. You would catch that. With
+# no scale, every budget is too sharp and the perplexity is ten times what it should be, yet the
+# passengers disembark in fair English. Neither slip raised an error. Reading a sample is a poor
+# test of attention code, which is why we compared logits.
 #
 # ## A text that gives heads away
 #
-# So the mechanism is the same. Are the heads? Lesson 09 grew a
-# [previous-token head](glossary.md#previous-token-head) and an
-# [induction head](glossary.md#induction-head). To find those among 144, we want a text in which
-# grammar and meaning are no help: 25 random tokens, and then the same 25 again. In front goes the
-# token that GPT-2 uses to separate documents, so that the [sink](glossary.md#attention-sink) is not
-# one of the 25.
+# So the mechanism is the same. Are the heads? Lesson 09 grew a [previous-token
+# head](glossary.md#previous-token-head) and an [induction head](glossary.md#induction-head). To
+# find those among 144, we want a text in which grammar and meaning are no help: 25 random tokens,
+# and then the same 25 again. In front goes the token that GPT-2 uses to separate documents, so that
+# the [sink](glossary.md#attention-sink) is not one of the 25.
 
 # %%
 def repeated(seed):
@@ -232,8 +232,8 @@ views.lines(range(1, 51), {"loss": losses}, x="position of the token being guess
 #
 # ## Write the detectors
 #
-# Shrink the text to `start A B C A B C`, and stand at the second B, which is query 5. Three kinds of
-# head would each pick a different key.
+# Shrink the text to `start A B C A B C`, and stand at the second B, which is query 5. Three kinds
+# of head would each pick a different key.
 #
 # | Kind of head | Looks at | Key number |
 # |---|---|---|
@@ -242,16 +242,16 @@ views.lines(range(1, 51), {"loss": losses}, x="position of the token being guess
 # | induction | the C that followed the twin | 3 |
 #
 # A [detector](glossary.md#detector) measures how much of a head's budget goes to the key that one
-# rule picks. If query 5 spends `[0.1, 0, 0.1, 0.7, 0.1, 0]`, it scores 0.1, 0.1 and 0.7 on the three
-# rules. Average over the queries to which the rule applies, and you have one number per head, from
-# 0 to 1. This *score* is lesson 09's share on a relation, and has nothing to do with the scores
-# that go into softmax.
+# rule picks. If query 5 spends `[0.1, 0, 0.1, 0.7, 0.1, 0]`, it scores 0.1, 0.1 and 0.7 on the
+# three rules. Average over the queries to which the rule applies, and you have one number per head,
+# from 0 to 1. This *score* is lesson 09's share on a relation, and has nothing to do with the
+# scores that go into softmax.
 #
 # ### Exercise: previous-token score
 #
 # `weights` has shape `(..., query, key)`, for a text of two or more tokens. Return shape `(...)`:
-# each head's mean weight on the key just before the query. Query 0 has no such key, so leave it out.
-# Do it without `measures`.
+# each head's mean weight on the key just before the query. Query 0 has no such key, so leave it
+# out. Do it without `measures`.
 
 # %% tags=["exercise"]
 def my_previous_token_score(weights):
@@ -264,9 +264,9 @@ exercise("previous_token_score").check(my_previous_token_score)
 # ### Exercise: duplicate-token score
 #
 # Make this one work on any text. `weights` is as before, and `ids` is a list with one id per token.
-# For each query, add up its weights on all the *earlier* keys that have the same id. Return the mean
-# over the queries that have such a key, with shape `(...)`. At least one query does. For the ids
-# `[7, 3, 7]`, the answer is `weights[..., 2, 0]`.
+# For each query, add up its weights on all the *earlier* keys that have the same id. Return the
+# mean over the queries that have such a key, with shape `(...)`. At least one query does. For the
+# ids `[7, 3, 7]`, the answer is `weights[..., 2, 0]`.
 
 # %% tags=["exercise"]
 def my_duplicate_token_score(weights, ids):
@@ -282,8 +282,8 @@ exercise("duplicate_token_score").check(my_duplicate_token_score)
 # least 2. It should return, with shape `(...)`, the mean weight that the `n` queries of the second
 # copy give to the key just after their twin.
 #
-# It reports a strong induction head in layer 0. That is suspicious, since an induction head needs an
-# earlier layer to prepare its keys. It also gives some credit to a head that only ever looks at
+# It reports a strong induction head in layer 0. That is suspicious, since an induction head needs
+# an earlier layer to prepare its keys. It also gives some credit to a head that only ever looks at
 # token 0. Repair both faults.
 
 # %% tags=["exercise"]
@@ -304,8 +304,8 @@ by_head = {"rows": range(12), "columns": range(12), "y": "layer", "x": "head", "
 views.grid(found, **by_head, scale="detector score", title="What this detector finds in each head")
 
 # %% [markdown]
-# Each cell is one head. The sink share darkens much of the model. Each of yours should leave only
-# a few cells dark.
+# Each cell is one head. The sink share darkens much of the model. Each of yours should leave only a
+# few cells dark.
 #
 # ## The census
 #
@@ -362,8 +362,8 @@ def look(layer, head):
 # the query. See the break at query 37? That query has to guess token 38, which is where the loss
 # leapt.
 #
-# Go to 3.0 and the stripe moves left by one key, onto the twins. In 4.11 it hugs the
-# diagonal. Now try five heads at random. How many can you name?
+# Go to 3.0 and the stripe moves left by one key, onto the twins. In 4.11 it hugs the diagonal. Now
+# try five heads at random. How many can you name?
 
 # %%
 has_name = np.max(list(census.values()), axis=0) > 0.5
@@ -428,8 +428,8 @@ views.row(views.grid(looks_back, **by_head, scale="previous-token score",
 # earliest layers hardly do, and no layer has more than one head above a half. Notice too that 2.2
 # has joined the list and 3.7 has left it. Near the cut-off, a name depends on the text.
 #
-# On the right are our five induction heads. Prose seldom repeats itself, so they spend most of it on
-# the sink, like the idle head that we built in lesson 07. Had we searched only this passage, we
+# On the right are our five induction heads. Prose seldom repeats itself, so they spend most of it
+# on the sink, like the idle head that we built in lesson 07. Had we searched only this passage, we
 # might have filed them under "does nothing".
 #
 # ## Does the model use them?
@@ -474,15 +474,16 @@ views.lines(sizes, {"best induction heads": induction, "best previous-token head
 # that matter.
 #
 # Now look at the left end. In lesson 09, silencing the one previous-token head wrecked the circuit.
-# Here we can silence 4.11, and the next three as well, and the loss barely moves. It takes many
-# of the fainter heads in the census to bring it up. That suggests that the job is shared, though
-# those heads may matter for other reasons. Either way, the head with the cleanest picture is one
-# that this task can do without. Lesson 13 pursues that gap between looking and mattering.
+# Here we can silence 4.11, and the next three as well, and the loss barely moves. It takes many of
+# the fainter heads in the census to bring it up. That suggests that the job is shared, though those
+# heads may matter for other reasons. Either way, the head with the cleanest picture is one that
+# this task can do without. Lesson 13 pursues that gap between looking and mattering.
 #
 # ## Your own text
 #
 # This cell is yours to edit, and any change runs GPT-2 live. Invent a name, use it twice, and see
-# whether 5.5 wakes up. For a file, use `real.token_ids("gpt2", texts.read(path))[:100]` as the text.
+# whether 5.5 wakes up. For a file, use `real.token_ids("gpt2", texts.read(path))[:100]` as the
+# text.
 
 # %%
 text = "Our guide was Zelpha Quorndike. Nobody argued with Zelpha Quorndike."
@@ -506,9 +507,9 @@ views.explore(real.attention_map("gpt2", text), layer=5, head=5, query=-7,
 # - GPT-2 needs its induction heads to copy, but it shares the job among several.
 #
 # **What the toy leaves out.** The model was real this time, but the census was a toy: three rules,
-# two texts and a cut-off that we chose. It can find only patterns that we thought of, and a
-# named head may have other jobs too. Silencing is also rough, since later layers then get inputs
-# unlike any that they were trained on. The head numbers hold for this GPT-2 alone.
+# two texts and a cut-off that we chose. It can find only patterns that we thought of, and a named
+# head may have other jobs too. Silencing is also rough, since later layers then get inputs unlike
+# any that they were trained on. The head numbers hold for this GPT-2 alone.
 #
 # **Sources.**
 # - Sennrich, Haddow and Birch (2016), [Neural Machine Translation of Rare Words with Subword
@@ -521,7 +522,7 @@ views.explore(real.attention_map("gpt2", text), layer=5, head=5, query=-7,
 #   GPT-2, and report the gaps that remain in their account.
 #
 # **Next.** Every head that we named follows a rule about positions or ids, and works on nonsense.
-# No such rule could solve the puzzle that opened the course: *The trophy did not fit in the suitcase
-# because it was too large.* Is there a head, in any real model, that sends *it* to the trophy, and
-# to the suitcase when *large* becomes *small*? [Lesson 12](12_what_does_it_refer_to.ipynb) goes
-# looking.
+# No such rule could solve the puzzle that opened the course: *The trophy did not fit in the
+# suitcase because it was too large.* Is there a head, in any real model, that sends *it* to the
+# trophy, and to the suitcase when *large* becomes *small*? [Lesson
+# 12](12_what_does_it_refer_to.ipynb) goes looking.

@@ -49,9 +49,9 @@ for puzzle in [*trophy, *pairs[0], *pairs[1]]:
 # ### Exercise: resolved or not
 #
 # `support` has shape `(..., 2, 2)`, where `support[..., s, n]` says how strongly sentence `s`
-# points to noun `n`. Return Booleans of shape `(...)`: True where sentence 0 gives noun 0 more
-# than noun 1, and sentence 1 gives noun 1 more than noun 0. A tie is a failure. So `[[0.5, 0.1],
-# [0.2, 0.3]]` is resolved, and `[[0.5, 0.1], [0.3, 0.2]]` is not.
+# points to noun `n`. Return Booleans of shape `(...)`: True where sentence 0 gives noun 0 more than
+# noun 1, and sentence 1 gives noun 1 more than noun 0. A tie is a failure. So `[[0.5, 0.1], [0.2,
+# 0.3]]` is resolved, and `[[0.5, 0.1], [0.3, 0.2]]` is not.
 
 # %% tags=["exercise"]
 def my_pair_resolved(support):
@@ -81,9 +81,9 @@ views.bars([*large.tokens[:12], "large / small", "."], change, axis="largest cha
 #
 # ## Two heads that look clever
 #
-# Here is a more promising picture. In *Anna gave Lisa her book back*, the book is Lisa's. At
-# *her*, GPT-2's head 4.11 spends 0.99 on *Lisa*, while head 9.9 spends 0.99 on *Anna*. One head
-# finds the owner, it seems, and another the giver.
+# Here is a more promising picture. In *Anna gave Lisa her book back*, the book is Lisa's. At *her*,
+# GPT-2's head 4.11 spends 0.99 on *Lisa*, while head 9.9 spends 0.99 on *Anna*. One head finds the
+# owner, it seems, and another the giver.
 #
 # **Predict.** We put *On Monday* in front of the sentence. Where does head 9.9 look from *her*?
 #
@@ -125,8 +125,8 @@ def gift(sentence):
 
 # %% [markdown]
 # Swap the names, and both heads follow, so the story survives. But add the prefix, and the "giver
-# head" stays on the first token. Put a word between, and the "owner head" looks at *all*: it is
-# the previous-token head of lesson 11.
+# head" stays on the first token. Put a word between, and the "owner head" looks at *all*: it is the
+# previous-token head of lesson 11.
 #
 # Our sentence had two [confounds](glossary.md#confound), duller explanations that predict the same
 # picture. A changed sentence is a test only if the two explanations disagree about it.
@@ -134,10 +134,10 @@ def gift(sentence):
 # ## A toy that does flip
 #
 # Take the mask away, and can training find the head that we want? We train a tiny
-# [bidirectional](glossary.md#bidirectional) transformer to name the referent at *it*. There are
-# two sentence frames, with the nouns in opposite orders, so that "*large* means the first noun"
-# fails. About a quarter of the noun pairs are [held out](glossary.md#held-out): kept from
-# training, and used only to test.
+# [bidirectional](glossary.md#bidirectional) transformer to name the referent at *it*. There are two
+# sentence frames, with the nouns in opposite orders, so that "*large* means the first noun" fails.
+# About a quarter of the noun pairs are [held out](glossary.md#held-out): kept from training, and
+# used only to test.
 
 # %%
 nouns = ("trophy suitcase box bag vase drawer book shelf piano van "
@@ -228,8 +228,8 @@ views.row(*(views.grid(looks[i : i + 2], columns=[*printed[i][:10], "…"], titl
 # ## Do BERT's heads know any grammar?
 #
 # [BERT](glossary.md#bert) is pretrained and bidirectional. Before the hard case, try an easy one:
-# does any head link a verb to its subject, or to its object? In *the farmer painted doors* both
-# are next to the verb, which is a confound. So we push them away with extra words. We use eight
+# does any head link a verb to its subject, or to its object? In *the farmer painted doors* both are
+# next to the verb, which is a confound. So we push them away with extra words. We use eight
 # *casts*, each a subject, a verb and an object.
 
 # %%
@@ -322,8 +322,8 @@ views.compare(large, small, names=("large", "small"), layer=4, head=3, query=it,
 # %% [markdown]
 # The outlined rows are almost the same. (BERT wraps every text in two tokens of its own, `[CLS]`
 # and `[SEP]`. The dark last column shows this head parking on `[SEP]`.) Set **Show** to the
-# difference, and climb through the layers. The row for *it* does change in other heads, as it
-# never could in GPT-2.
+# difference, and climb through the layers. The row for *it* does change in other heads, as it never
+# could in GPT-2.
 #
 # So let's search them all, on the trophy pair and on the other 48. `resolved` is the answer to the
 # first exercise.
@@ -371,8 +371,8 @@ assert round(when_chosen) == 12 and round(when_tested) == 6
 print(f"The best coin resolves {when_chosen:.0f} of 24 when chosen, {when_tested:.0f} when tested.")
 
 # %% [markdown]
-# The winner looks twice as good as chance, and it is a coin. Choosing a head is a kind of
-# training, so it too needs held-out examples.
+# The winner looks twice as good as chance, and it is a coin. Choosing a head is a kind of training,
+# so it too needs held-out examples.
 #
 # ### Bug hunt: a test that has seen the answers
 #
@@ -413,12 +413,12 @@ views.row(
 
 # %% [markdown]
 # The first four layers resolve next to nothing. Our choice is head 11.3, in the last layer. Its 10
-# of 24 proves nothing, since the best coin does better. But it then resolves 12 of the held-out
-# 24, which a coin manages less than once in a hundred tries. This head has found something.
+# of 24 proves nothing, since the best coin does better. But it then resolves 12 of the held-out 24,
+# which a coin manages less than once in a hundred tries. This head has found something.
 #
 # What has it found? There is one more confound. Take *The wind snapped the mast because it was so
-# fierce / brittle*. You need not know what snapped what, since *fierce* goes with *wind* anyway.
-# So we delete the event, and leave the words: *I saw the wind and the mast. It was so fierce.*
+# fierce / brittle*. You need not know what snapped what, since *fierce* goes with *wind* anyway. So
+# we delete the event, and leave the words: *I saw the wind and the mast. It was so fierce.*
 
 # %%
 bare = [[puzzle._replace(before="I saw {} and {}.".format(*puzzle.candidates), pronoun="It")
@@ -451,9 +451,8 @@ def browse(nouns, keep_the_event):
 # Browse the pairs, and clear the box to delete the event. The first noun should win in the top row
 # and the second in the bottom one. Notice how much of the budget goes to neither.
 #
-# Of the head's 22 successes, 12 need no event, so our pairs
-# are easier than they look. The trophy pair gives no such help, since either thing can be large or
-# small, and there head 11.3 fails.
+# Of the head's 22 successes, 12 need no event, so our pairs are easier than they look. The trophy
+# pair gives no such help, since either thing can be large or small, and there head 11.3 fails.
 #
 # ## Ask the whole model
 #
@@ -542,9 +541,9 @@ for puzzle in yours:
 
 # %% [markdown]
 # For a harder test, download
-# [WSCollection.xml](https://cs.nyu.edu/~davise/papers/WinogradSchemas/WSCollection.xml), the
-# public collection by Ernest Davis, Leora Morgenstern and Charles Ortiz, and give its path below.
-# GPT-2 takes a minute or two over the first 273 sentences, the usual test set. This score counts
+# [WSCollection.xml](https://cs.nyu.edu/~davise/papers/WinogradSchemas/WSCollection.xml), the public
+# collection by Ernest Davis, Leora Morgenstern and Charles Ortiz, and give its path below. GPT-2
+# takes a minute or two over the first 273 sentences, the usual test set. This score counts
 # sentences, not pairs, so a coin gets half.
 
 # %%
@@ -567,8 +566,8 @@ if path:
 # - To learn what a model knows, look at its predictions.
 #
 # **What the toy leaves out.** These are small models, and larger ones do much better. Our 48 pairs
-# are few and alike, so a gap of two or three pairs means nothing, and word association may help
-# the whole models too. We also read only the row at *it*, one head at a time.
+# are few and alike, so a gap of two or three pairs means nothing, and word association may help the
+# whole models too. We also read only the row at *it*, one head at a time.
 #
 # **Sources.**
 # - Clark, Khandelwal, Levy and Manning (2019), [What Does BERT Look
@@ -580,7 +579,7 @@ if path:
 #   note that models had reached about 90% on such tests, and build a harder one by filtering out
 #   problems that association can solve.
 #
-# **Next.** Head 11.3 prefers the right noun on 22 pairs. But we never checked that BERT *uses*
-# what that head fetches. All through this lesson we have read a large weight as "this token
-# mattered". If we cut such a weight out, would a model's answer change? [Lesson
+# **Next.** Head 11.3 prefers the right noun on 22 pairs. But we never checked that BERT *uses* what
+# that head fetches. All through this lesson we have read a large weight as "this token mattered".
+# If we cut such a weight out, would a model's answer change? [Lesson
 # 13](13_weights_are_not_reasons.ipynb) tries it on GPT-2.

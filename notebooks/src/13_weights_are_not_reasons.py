@@ -2,14 +2,14 @@
 # # 13 · Weights are not reasons
 #
 # In lesson 12 we judged heads by where they look, and never checked that the model uses what they
-# fetch. Yet in lesson 11, GPT-2 could copy without its clearest previous-token head. Suppose that
-# a head looks at the right word, and the model gives the right answer. Have we found out why?
+# fetch. Yet in lesson 11, GPT-2 could copy without its clearest previous-token head. Suppose that a
+# head looks at the right word, and the model gives the right answer. Have we found out why?
 #
 # > last spring we sailed to Port Ellen and left Port …
 #
 # GPT-2 continues lesson 07's sentence with *Ellen*. At the last token, seven of its pretrained
-# heads give *Ellen* more than 55% of their budget. That looks like seven reasons for the answer.
-# Is it? We will cut them out, one by one, and see.
+# heads give *Ellen* more than 55% of their budget. That looks like seven reasons for the answer. Is
+# it? We will cut them out, one by one, and see.
 #
 # By the end you will be able to test an explanation by removing its parts, say how far a weight can
 # be trusted, and find out which heads a model can do without.
@@ -58,11 +58,11 @@ def rate(weight_on_fine):
 #
 # ### Exercise: a rival budget
 #
-# Our example was neatly balanced. Show that lopsided budgets have rivals too. `weights` is a
-# budget over three or more keys, and `values` holds a different number for each key, in no
-# particular order. Both are 1-D. Return a budget of the same shape, with the same output, that
-# gives 0 to the *favourite*: the one key with the largest weight. The favourite never holds the
-# smallest or the largest value. Any such budget will do.
+# Our example was neatly balanced. Show that lopsided budgets have rivals too. `weights` is a budget
+# over three or more keys, and `values` holds a different number for each key, in no particular
+# order. Both are 1-D. Return a budget of the same shape, with the same output, that gives 0 to the
+# *favourite*: the one key with the largest weight. The favourite never holds the smallest or the
+# largest value. Any such budget will do.
 
 # %% tags=["exercise"]
 def my_rival_budget(weights, values):
@@ -83,8 +83,8 @@ exercise("rival_budget").check(my_rival_budget)
 # - **Mask** it before softmax. The other weights are [renormalised](glossary.md#renormalise), so
 #   they take over its share.
 #
-# We try both on the weight of 0.8. Then we try again with a
-# [sink](glossary.md#attention-sink) in the place of *fine*: the same weight, but a value of 0.
+# We try both on the weight of 0.8. Then we try again with a [sink](glossary.md#attention-sink) in
+# the place of *fine*: the same weight, but a value of 0.
 
 # %%
 budgets = np.array([[0.1, 0.8, 0.1],   # untouched
@@ -134,8 +134,8 @@ def length(vectors):
 
 # %% [markdown]
 # As in lesson 07, a spy takes notes in every layer. It keeps each edge's weight. For later, it also
-# keeps the length of each value after the head's part of the
-# [output projection](glossary.md#output-projection), $W_O$, which we read out of the model.
+# keeps the length of each value after the head's part of the [output
+# projection](glossary.md#output-projection), $W_O$, which we read out of the model.
 
 # %%
 @real.recorded
@@ -223,9 +223,9 @@ views.row(on_ellen, views.bars(names, change, axis="change in its probability wh
                                digits=3, by_word=False))
 
 # %% [markdown]
-# On the left the seven heads look much alike. On the right they part ways. Without the edge in
-# 5.5, *Ellen* drops from 0.92 to 0.72, so that edge really is a reason. Without the edge in 11.10,
-# it *rises* to 0.98. That head looks at *Ellen* and argues against it. No attention map could have
+# On the left the seven heads look much alike. On the right they part ways. Without the edge in 5.5,
+# *Ellen* drops from 0.92 to 0.72, so that edge really is a reason. Without the edge in 11.10, it
+# *rises* to 0.98. That head looks at *Ellen* and argues against it. No attention map could have
 # told you which was which.
 #
 # Does looking at *Ellen* matter at all, then? Zero that edge in all 144 heads at once.
@@ -241,10 +241,10 @@ print(f"The probability of “Ellen” falls from {usual:.3f} to {blind:.3f}.")
 #
 # ## Do heavy edges matter more?
 #
-# For a survey, we want one number for how far the whole prediction
-# moves, in any direction. The usual one is the [KL divergence](glossary.md#kl-divergence). Suppose
-# that the untouched model's probabilities $p$ are the truth. How much extra
-# [loss](glossary.md#loss) do you suffer, on average, by using the changed ones, $q$?
+# For a survey, we want one number for how far the whole prediction moves, in any direction. The
+# usual one is the [KL divergence](glossary.md#kl-divergence). Suppose that the untouched model's
+# probabilities $p$ are the truth. How much extra [loss](glossary.md#loss) do you suffer, on
+# average, by using the changed ones, $q$?
 #
 # With two tokens, let (0.5, 0.5) become (0.9, 0.1). Half the time the first token comes, and your
 # loss changes by ln(0.5 / 0.9) = −0.59. Half the time it is the second: ln(0.5 / 0.1) = 1.61. The
@@ -389,9 +389,9 @@ against_effect(size, heavy, "size", f"Size ranks the heavy edges better: {with_s
 # rises from 0.46 to 0.67, and the top 20 by size include 8 of the 20 with the largest effect.
 #
 # It is still a cloud. The edge from 11.10 to *Ellen* has a size of 28, and the same edge in head
-# 11.9 has 27. Yet the first has 40 times the effect. A length leaves out the direction. What a
-# push in that direction does is up to everything that comes after, which may magnify it, undo it
-# or never read it.
+# 11.9 has 27. Yet the first has 40 times the effect. A length leaves out the direction. What a push
+# in that direction does is up to everything that comes after, which may magnify it, undo it or
+# never read it.
 #
 # ## Ask the other way
 #
@@ -452,9 +452,9 @@ def leaders(rank_by):
 # other keys. The weight knows about that share, but the edge's size is small, since the sink's
 # value is short.
 #
-# Now rank by weight, and the two effect panels are nearly empty, but for one edge. Then rank by
-# the effect of zeroing. The edge from 5.5 to *Ellen* is first on that test and second on the
-# other, which is good ground for calling it a reason. Whenever you read that some part of a model
+# Now rank by weight, and the two effect panels are nearly empty, but for one edge. Then rank by the
+# effect of zeroing. The edge from 5.5 to *Ellen* is first on that test and second on the other,
+# which is good ground for calling it a reason. Whenever you read that some part of a model
 # "matters", ask how it was removed.
 #
 # ## Is every head needed?
@@ -523,8 +523,8 @@ views.grid(cost.reshape(12, 12), range(12), range(12), y="layer", x="head", sign
 # scale: the loss rises by 50% without head 0.0, and by 42% without head 0.10. About a third of the
 # cells are negative: on these 64 tokens, the model does slightly better without any one of those.
 #
-# **Predict.** The 125 small changes, up and down, add up to a rise of 11%. We silence all 125
-# heads together. What happens to the loss?
+# **Predict.** The 125 small changes, up and down, add up to a rise of 11%. We silence all 125 heads
+# together. What happens to the loss?
 #
 # <details><summary>It rises by about 11%.</summary>
 #
@@ -576,8 +576,8 @@ views.figure(ax, alt="Both measured lines climb past 80%. The sum of single chan
 # ## Your own knock-out
 #
 # Choose a text, a layer, a head and a key, counting from zero. The last cell zeroes the edge from
-# the last query to that key, then masks it, then silences the whole head. Any edit runs GPT-2
-# live, which downloads about 550 MB the first time.
+# the last query to that key, then masks it, then silences the whole head. Any edit runs GPT-2 live,
+# which downloads about 550 MB the first time.
 
 # %%
 @real.recorded

@@ -6,11 +6,11 @@
 # conversation slows it down, and can need more memory than the model itself. What is growing, and
 # how much of it could we do without?
 #
-# By the end you will be able to work out what a text costs in arithmetic and in bytes, and cut
-# that cost in three ways: by reusing work, by letting heads share, and by reading in blocks.
+# By the end you will be able to work out what a text costs in arithmetic and in bytes, and cut that
+# cost in three ways: by reusing work, by letting heads share, and by reading in blocks.
 #
-# *About 55 minutes. Until we reach real models, our heads are random and untrained: a head costs the
-# same whatever it has learned.*
+# *About 55 minutes. Until we reach real models, our heads are random and untrained: a head costs
+# the same whatever it has learned.*
 
 # %%
 import time
@@ -52,7 +52,8 @@ real.set_live(False)  # True runs the models, even where there is a recording
 # </details>
 # <details><summary>Twice as many with the mask, four times without.</summary>
 #
-# No. The mask blocks about half the grid at every length, and half of a square still grows as a square.
+# No. The mask blocks about half the grid at every length, and half of a square still grows as a
+# square.
 #
 # </details>
 
@@ -123,9 +124,9 @@ for token in x:
 state
 
 # %% [markdown]
-# Those four numbers are all that it keeps of eight tokens. And the loop is a chain: a thousand tokens
-# mean a thousand steps, one after another. Is attention a chain? Let's compute its rows in a jumbled
-# order, starting with the last.
+# Those four numbers are all that it keeps of eight tokens. And the loop is a chain: a thousand
+# tokens mean a thousand steps, one after another. Is attention a chain? Let's compute its rows in a
+# jumbled order, starting with the last.
 
 # %%
 rows = {i: attend(x[[i]], x[: i + 1], x[: i + 1])[0][0] for i in [7, 2, 5, 0, 3, 6, 1, 4]}
@@ -133,16 +134,16 @@ assert np.allclose([rows[i] for i in range(8)], attend(x, x, x, masks.causal(8))
 
 # %% [markdown]
 # We get the usual answer, because no row waits for another. In training the whole text is known, so
-# a chip with thousands of arithmetic units can work on all of a layer's rows at once. Attention does
-# more work, with less waiting.
+# a chip with thousands of arithmetic units can work on all of a layer's rows at once. Attention
+# does more work, with less waiting.
 #
 # Writing is different. The next token does not exist until the model has chosen it, so
 # [generation](glossary.md#generation) is a chain for both designs.
 #
 # ## Never compute a row twice
 #
-# The plain way to write is to run the whole text again for each new token. Yet lesson 05 showed that
-# a new token adds one row and revises none. We should save something and reuse it. But what?
+# The plain way to write is to run the whole text again for each new token. Yet lesson 05 showed
+# that a new token adds one row and revises none. We should save something and reuse it. But what?
 #
 # **Predict.** To compute the newest token's output, what do we need from the earlier tokens?
 #
@@ -158,7 +159,8 @@ assert np.allclose([rows[i] for i in range(8)], attend(x, x, x, masks.causal(8))
 # </details>
 # <details><summary>Their keys and values.</summary>
 #
-# Yes. The new query is scored against every key, and mixes every value. It never meets another query.
+# Yes. The new query is scored against every key, and mixes every value. It never meets another
+# query.
 #
 # </details>
 
@@ -183,8 +185,8 @@ views.bars([f"old {part} wiped" for part in head], moves, by_word=False, width=4
 # and a value serve every later token. The store of keys and values is the [KV
 # cache](glossary.md#kv-cache).
 #
-# Take three tokens whose scores are all zero, with values 1, 2 and 3. Each output is the mean of the
-# values so far: 1, 1.5 and 2. Here they come one at a time.
+# Take three tokens whose scores are all zero, with values 1, 2 and 3. Each output is the mean of
+# the values so far: 1, 1.5 and 2. Here they come one at a time.
 
 # %%
 cached_keys, cached_values, outputs = [], [], []
@@ -213,10 +215,10 @@ views.row(views.grid(top_left, words[3:], words, title="Wrong: “on” sees onl
 #
 # ### Exercise: attend with a cache
 #
-# `queries`, `keys` and `values` belong to one or more new tokens. `old_keys` and `old_values` are the
-# cache, which may hold no tokens. All five have shape `(head, token, width)`. Return
-# `(output, all_keys, all_values)`: the new tokens' causal outputs, and the grown cache, oldest token
-# first. Use `attend`, but build the Boolean mask yourself.
+# `queries`, `keys` and `values` belong to one or more new tokens. `old_keys` and `old_values` are
+# the cache, which may hold no tokens. All five have shape `(head, token, width)`. Return `(output,
+# all_keys, all_values)`: the new tokens' causal outputs, and the grown cache, oldest token first.
+# Use `attend`, but build the Boolean mask yourself.
 
 # %% tags=["exercise"]
 def my_cached_attention(queries, keys, values, old_keys, old_values):
@@ -231,8 +233,8 @@ exercise("cached_attention").check(my_cached_attention)
 # A model with this function reads its opening text correctly, and goes wrong as soon as it uses the
 # cache. `x` holds the new tokens' vectors, with shape `(token, width)`. Row `p` of `table` is the
 # [position signal](glossary.md#position-signal) for position `p`, counting from 0. `old_keys`, of
-# shape `(head, earlier token, head width)`, holds every earlier token's key. Repair the function
-# so that each new token gets the signal for its place in the whole text.
+# shape `(head, earlier token, head width)`, holds every earlier token's key. Repair the function so
+# that each new token gets the signal for its place in the whole text.
 
 # %% tags=["exercise"]
 def my_place_new_tokens(x, table, old_keys):
@@ -290,13 +292,14 @@ views.lines(range(1, 101), cost, log_y=True, x="tokens so far", y="scores per ne
             alt="Starting afresh climbs to 80,000 scores per token. The cache climbs to 800.")
 
 # %% [markdown]
-# The outputs agree at every step. Each head now computes one row per token in place of a whole grid.
-# But the lower line still rises, because that row keeps getting longer. This is the slowdown in a
-# long conversation.
+# The outputs agree at every step. Each head now computes one row per token in place of a whole
+# grid. But the lower line still rises, because that row keeps getting longer. This is the slowdown
+# in a long conversation.
 #
 # ## The bill in bytes
 #
-# We bought that speed with memory. Each token leaves a key and a value in every head of every layer.
+# We bought that speed with memory. Each token leaves a key and a value in every head of every
+# layer.
 
 # %%
 def cache_bytes(n_tokens, n_layers, kv_heads, head_width, bytes_each=2):
@@ -332,13 +335,13 @@ for name, (n_layers, heads, kv_heads, width) in shapes.items():
 
 # %% [markdown]
 # SmolLM2 has 270 heads to GPT-2's 144, and yet a smaller cache. The *KV heads* column explains it.
-# Each layer has nine sets of queries, but only three sets of keys and values, called
-# [KV heads](glossary.md#kv-head). Heads 0, 1 and 2 share the first, heads 3, 4 and 5 the second, and
-# so on.
+# Each layer has nine sets of queries, but only three sets of keys and values, called [KV
+# heads](glossary.md#kv-head). Heads 0, 1 and 2 share the first, heads 3, 4 and 5 the second, and so
+# on.
 #
 # This is [grouped-query attention](glossary.md#grouped-query-attention). With a single KV head for
-# the whole layer, it is [multi-query attention](glossary.md#multi-query-attention). Either way, every
-# head keeps its own queries, and so its own budget. Here is what it saves.
+# the whole layer, it is [multi-query attention](glossary.md#multi-query-attention). Either way,
+# every head keeps its own queries, and so its own budget. Here is what it saves.
 
 # %%
 assert round(cache_bytes(128_000, 32, 8, 128) / 1e9) == 17
@@ -368,10 +371,10 @@ def calculator(model, tokens, conversations):
 #
 # ### Exercise: grouped attention
 #
-# `queries` has shape `(head, query, width)`, while `keys` and `values` have shape
-# `(kv_head, key, width)`. The number of KV heads divides the number of heads, and neighbouring heads
-# share, as in SmolLM2. Return just the output of attention, with shape `(head, query, width)`. There
-# is no mask, and you may use `attend`.
+# `queries` has shape `(head, query, width)`, while `keys` and `values` have shape `(kv_head, key,
+# width)`. The number of KV heads divides the number of heads, and neighbouring heads share, as in
+# SmolLM2. Return just the output of attention, with shape `(head, query, width)`. There is no mask,
+# and you may use `attend`.
 
 # %% tags=["exercise"]
 def my_grouped_attention(queries, keys, values):
@@ -381,9 +384,9 @@ def my_grouped_attention(queries, keys, values):
 exercise("grouped_attention").check(my_grouped_attention)
 
 # %% [markdown]
-# Does it matter which heads share? Let's rewire pretrained SmolLM2. A *wiring* lists the KV head for
-# each of the nine heads. We try its own, and one that deals the KV heads out in turn, on 128 tokens
-# of the ferry passage.
+# Does it matter which heads share? Let's rewire pretrained SmolLM2. A *wiring* lists the KV head
+# for each of the nine heads. We try its own, and one that deals the KV heads out in turn, on 128
+# tokens of the ferry passage.
 
 # %%
 @real.recorded
@@ -416,9 +419,9 @@ print(f"Perplexity: {np.exp(loss_with(wiring, passage)):,.0f}")
 # %% [markdown]
 # ## What does sharing cost?
 #
-# For a fair test, a model has to learn with the sharing in place. Take lesson 09's cards, where each
-# card must report the digit of the previous card, of the first, and of its twin. We train six heads,
-# with 6, 2 or 1 KV heads, on five seeds each.
+# For a fair test, a model has to learn with the sharing in place. Take lesson 09's cards, where
+# each card must report the digit of the previous card, of the first, and of its twin. We train six
+# heads, with 6, 2 or 1 KV heads, on five seeds each.
 #
 # **Predict.** With one KV head, all six heads read the same keys and values. How many of the three
 # questions can the model learn?
@@ -469,10 +472,10 @@ views.row(views.grid(early, title="Step 100: sharing is behind", **style),
           views.grid(final, title="Step 800: all have caught up", **style)).varies()
 
 # %% [markdown]
-# Each cell is one model's accuracy on its worst question. On the right, the bottom row does as
-# well as the top, and would need a sixth of the cache. On the left is the price: on average, the
-# models that share more are slower to get there. The seed matters too, so one run of each would
-# have told us little.
+# Each cell is one model's accuracy on its worst question. On the right, the bottom row does as well
+# as the top, and would need a sixth of the cache. On the left is the price: on average, the models
+# that share more are slower to get there. The seed matters too, so one run of each would have told
+# us little.
 #
 # Do not conclude that sharing is free. A card holds so little that one key has room for it all, and
 # a test that every model passes cannot rank them. On real text, a single KV head can lose quality
@@ -481,7 +484,8 @@ views.row(views.grid(early, title="Step 100: sharing is behind", **style),
 # ## Attention without the grid
 #
 # One cost remains. To read a long text in one pass, `attend` builds the whole grid of scores. At
-# 128,000 tokens and 2 bytes a score, that is 33 GB for one head. And we throw the grid away afterwards.
+# 128,000 tokens and 2 bytes a score, that is 33 GB for one head. And we throw the grid away
+# afterwards.
 #
 # Could we take the keys a block at a time? Softmax seems to forbid it, because every weight depends
 # on the total over all the keys. But we can put off the division. For one query, keep three things:
@@ -499,9 +503,9 @@ total, mixed = raised.sum(), raised @ values[:2]
 print(f"After one block: total {total:.3f}, mixed {mixed:.3f}, output {mixed / total:.3f}")
 
 # %% [markdown]
-# The second block brings a new top, 3. We should have subtracted 3 from the old scores, and they are
-# gone. No matter: subtracting 2 more multiplies every term by `exp(-2)`, so we can do that to the
-# two sums.
+# The second block brings a new top, 3. We should have subtracted 3 from the old scores, and they
+# are gone. No matter: subtracting 2 more multiplies every term by `exp(-2)`, so we can do that to
+# the two sums.
 
 # %%
 shrink, raised = np.exp(1 - 3), np.exp(scores[2:] - 3)
@@ -510,9 +514,8 @@ assert np.isclose(mixed / total, softmax(scores) @ values)
 print(f"After two blocks: total {total:.3f}, mixed {mixed:.3f}, output {mixed / total:.3f}")
 
 # %% [markdown]
-# That is the ordinary softmax's answer. The method is called
-# [online softmax](glossary.md#online-softmax). Step through eight keys, two at a time, to see why it
-# works.
+# That is the ordinary softmax's answer. The method is called [online
+# softmax](glossary.md#online-softmax). Step through eight keys, two at a time, to see why it works.
 
 # %%
 stream = np.array([1.0, 0.0, 3.0, 2.0, 0.5, 2.5, 4.0, 1.0])
@@ -532,11 +535,11 @@ def one_more_block(blocks_read):
 #
 # ### Stretch: merge two blocks
 #
-# Blocks need not be read in order: each can be summed up alone, and the results merged. `first`
-# and `second` are each a tuple `(top, total, mixed)`, as defined above, for the same queries on
-# two separate blocks of keys. `top` and `total` have shape `(query, 1)`, and `mixed` has shape
-# `(query, width)`. Return that tuple for both blocks together. Either block may have the larger
-# top, and scores may be near 1,000.
+# Blocks need not be read in order: each can be summed up alone, and the results merged. `first` and
+# `second` are each a tuple `(top, total, mixed)`, as defined above, for the same queries on two
+# separate blocks of keys. `top` and `total` have shape `(query, 1)`, and `mixed` has shape `(query,
+# width)`. Return that tuple for both blocks together. Either block may have the larger top, and
+# scores may be near 1,000.
 
 # %% tags=["exercise"]
 def my_merge_blocks(first, second):
@@ -594,13 +597,13 @@ views.lines(lengths, {"all at once": at_once, "in blocks of 64": in_blocks},
             alt="Memory all at once quadruples with each doubling. In blocks it doubles.").varies()
 
 # %% [markdown]
-# The answers match. With each doubling, the upper line grows fourfold and the lower only twofold. So
-# the square has gone from the memory. It has not gone from the arithmetic: we skipped no score.
+# The answers match. With each doubling, the upper line grows fourfold and the lower only twofold.
+# So the square has gone from the memory. It has not gone from the arithmetic: we skipped no score.
 #
-# This is the idea in [FlashAttention](glossary.md#flashattention), which cuts the queries into blocks
-# too. A graphics chip has a little very fast memory and a lot of slower memory. Blocks fit in the
-# fast kind, which saves carrying a huge grid to the slow kind and back. In return, you get no weights
-# to look at.
+# This is the idea in [FlashAttention](glossary.md#flashattention), which cuts the queries into
+# blocks too. A graphics chip has a little very fast memory and a lot of slower memory. Blocks fit
+# in the fast kind, which saves carrying a huge grid to the slow kind and back. In return, you get
+# no weights to look at.
 #
 # ## Recap
 #

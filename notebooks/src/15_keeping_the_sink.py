@@ -1,8 +1,9 @@
 # %% [markdown]
 # # 15 · Keeping the sink
 #
-# A conversation can go on all day, and memory cannot. The [KV cache](glossary.md#kv-cache) of lesson
-# 14 grows with every token, so sooner or later something has to be thrown out. What should go?
+# A conversation can go on all day, and memory cannot. The [KV cache](glossary.md#kv-cache) of
+# lesson 14 grows with every token, so sooner or later something has to be thrown out. What should
+# go?
 #
 # Lesson 07 gave half an answer: anything but the first token. But there we only hid keys behind a
 # mask. Every one was still stored, and GPT-2 would still have run out of positions at token 1,024.
@@ -94,18 +95,18 @@ def hands(key_at, distance):
 # the angle between them. These are [rotary positions](glossary.md#rotary-positions): the turning
 # tells a head how far apart two tokens are, and not where they stand.
 #
-# Take the distance to 12, and the score is the same as at 0. One hand cannot count laps. The cure is
-# that of lesson 03: cut a wide vector into pairs, and give each pair a slower hand than the last.
-# With width $d$, pair $i$ of the token at position $p$ turns by
+# Take the distance to 12, and the score is the same as at 0. One hand cannot count laps. The cure
+# is that of lesson 03: cut a wide vector into pairs, and give each pair a slower hand than the
+# last. With width $d$, pair $i$ of the token at position $p$ turns by
 #
 # $$p \times 10000^{-2i/d} \text{ radians}$$
 #
 # ### Exercise: rotate
 #
-# `x` is a float array of shape `(token, width)`, with an even width. `positions` is an array with one
-# position for each row, in any order. Pair 0 is a row's numbers 0 and 1, pair 1 is its numbers 2 and
-# 3, and so on. Turn each pair as `turn` does, by the angle above, and return a new array with every
-# pair back in its own place.
+# `x` is a float array of shape `(token, width)`, with an even width. `positions` is an array with
+# one position for each row, in any order. Pair 0 is a row's numbers 0 and 1, pair 1 is its numbers
+# 2 and 3, and so on. Turn each pair as `turn` does, by the angle above, and return a new array with
+# every pair back in its own place.
 
 # %% tags=["exercise"]
 def my_rotate(x, positions):
@@ -155,8 +156,8 @@ print("the wrong pairing:", mixed_up[-1, :4])
 # %% [markdown]
 # ## A cache that rolls
 #
-# Removing a token from the cache is called [eviction](glossary.md#eviction), and the rule that picks
-# it is a *policy*. Our policy keeps the first token, because it is the
+# Removing a token from the cache is called [eviction](glossary.md#eviction), and the rule that
+# picks it is a *policy*. Our policy keeps the first token, because it is the
 # [sink](glossary.md#attention-sink), and evicts the oldest of the rest.
 #
 # That leaves a gap, which grows for ever. A million tokens in, the sink would be a million places
@@ -212,9 +213,9 @@ exercise("keep_sinks").check(my_keep_sinks)
 # %% [markdown]
 # ### Bug hunt: fine until the cache is full
 #
-# This scores the newest token's `query`, of shape `(width,)`, against the unturned `keys` in a rolling
-# cache, of shape `(token, width)`. The last key is the newest token's own. `positions` says where
-# each key stood in the text. It should renumber, turn, and return the dot products, with no
+# This scores the newest token's `query`, of shape `(width,)`, against the unturned `keys` in a
+# rolling cache, of shape `(token, width)`. The last key is the newest token's own. `positions` says
+# where each key stood in the text. It should renumber, turn, and return the dot products, with no
 # scaling or softmax. It is right until the first eviction, and wrong ever after. Repair it.
 
 # %% tags=["exercise"]
@@ -228,10 +229,10 @@ exercise("cache_scores").check(my_cache_scores)
 # %% [markdown]
 # ## Inside SmolLM2
 #
-# SmolLM2 is pretrained, and has rotary positions. `real.RollingCache` does what our loop did, in all
-# 30 of its layers. Before each token it calls a policy, with the positions on offer (the new token is
-# last) and the attention that each has `received`: its weight, averaged over all heads and added
-# up over the queries so far. The policy returns the positions to keep.
+# SmolLM2 is pretrained, and has rotary positions. `real.RollingCache` does what our loop did, in
+# all 30 of its layers. Before each token it calls a policy, with the positions on offer (the new
+# token is last) and the attention that each has `received`: its weight, averaged over all heads and
+# added up over the queries so far. The policy returns the positions to keep.
 
 # %% tags=["reveals"]
 # @title first_and_latest(sinks, size): our policy (click to unfold)
@@ -284,14 +285,15 @@ views.lines(np.arange(16, 305, 16), smoothed, x="position in the text",
 
 # %% [markdown]
 # Up to position 64 the three lines are one: reading token by token is the same as one full pass.
-# Then the plain window evicts token 0, and its loss leaps, just as GPT-2's did. Later it falls
-# part of the way back, but it stays the worst of the three.
+# Then the plain window evicts token 0, and its loss leaps, just as GPT-2's did. Later it falls part
+# of the way back, but it stays the worst of the three.
 #
 # You may still suspect that 64 tokens are simply too few. We can settle that. For every guess, we
 # take the same 64 tokens that the plain window holds, and run the model on them from scratch, as if
 # the text began there. Call that a *fresh window*.
 #
-# **Predict.** A fresh window has exactly the same tokens as the plain window. How well does it guess?
+# **Predict.** A fresh window has exactly the same tokens as the plain window. How well does it
+# guess?
 #
 # <details><summary>About as badly, since it has the same information.</summary>
 #
@@ -327,9 +329,9 @@ views.bars(list(results), list(results.values()), axis="perplexity after the cac
            by_word=False, width=520, title="Lost text is not what wrecks the plain window")
 
 # %% [markdown]
-# The second and fourth bars had the same 64 tokens, and one is many times the other. So the collapse
-# is not about lost text. The plain window's keys were all made as ordinary tokens, and none of them
-# can serve as a sink.
+# The second and fourth bars had the same 64 tokens, and one is many times the other. So the
+# collapse is not about lost text. The plain window's keys were all made as ordinary tokens, and
+# none of them can serve as a sink.
 #
 # The bottom two bars are nearly level, but a fresh window works through 64 tokens for every guess,
 # and the rolling cache through one. The gap from those two to the top bar is roughly what
@@ -373,7 +375,8 @@ print(f"The password is token {told}, and is asked for at token {asked}.")
 # </details>
 # <details><summary>It does, because the sinks hold a summary of the text.</summary>
 #
-# No. Under the causal mask the first four tokens saw only each other, and their values never change.
+# No. Under the causal mask the first four tokens saw only each other, and their values never
+# change.
 #
 # </details>
 # <details><summary>It breaks down altogether, as the plain window did.</summary>
@@ -419,8 +422,8 @@ def ask_for_it(window):
 # ## What collapse sounds like
 #
 # Perplexity is abstract, so let's hear a model lose its sink. GPT-2 shows it best. It cannot roll,
-# since its positions are fixed, so we go back to a mask. After the prompt, `attend` gets one query at
-# a time, and needs the mask's last row.
+# since its positions are fixed, so we go back to a mask. After the prompt, `attend` gets one query
+# at a time, and needs the mask's last row.
 
 # %%
 @real.recorded
@@ -439,9 +442,9 @@ print("the prompt ends: …" + "".join(real.tokens("gpt2", prompt)[-32:]))
 print(f"window of 32:  {broken!r}\n4 sinks + 28:  {fluent!r}")
 
 # %% [markdown]
-# With no sink, it is stuck on one token. With four, it writes English, though it mostly repeats
-# the prompt's last sentence, with *father* for *uncle*. The prompt has to be well over the window
-# for this: in a short one, the first token is never hidden.
+# With no sink, it is stuck on one token. With four, it writes English, though it mostly repeats the
+# prompt's last sentence, with *father* for *uncle*. The prompt has to be well over the window for
+# this: in a short one, the first token is never hidden.
 #
 # ## Closing project: a better policy
 #
@@ -459,8 +462,8 @@ def perplexity_of(policy):
     return measures.perplexity(real.stream_losses("smollm2", ids, refereed)[64:])
 
 # %% [markdown]
-# Here is a start. It knows nothing of sinks. It protects the 32 latest tokens, and among the rest it
-# evicts the one that has received least attention.
+# Here is a start. It knows nothing of sinks. It protects the 32 latest tokens, and among the rest
+# it evicts the one that has received least attention.
 
 # %%
 def drop_least_used(positions, received):
@@ -474,9 +477,9 @@ results["drop the least used"] = perplexity_of(drop_least_used)
 assert np.isclose(results["drop the least used"], results["4 sinks + 60 latest"], rtol=0.05)
 
 # %% [markdown]
-# It does about as well as the standard method, without being told to keep the first token. Now write
-# your own, and put it on the first line below. That runs SmolLM2 live, which takes about half a
-# minute on two cores.
+# It does about as well as the standard method, without being told to keep the first token. Now
+# write your own, and put it on the first line below. That runs SmolLM2 live, which takes about half
+# a minute on two cores.
 
 # %%
 my_policy = drop_least_used
@@ -527,7 +530,7 @@ views.bars(list(table), list(table.values()), axis="perplexity after the cache f
 # are many heads. A head with nothing to say must still spend, so it often grows a sink. And so the
 # token that tells a model least is the one that it can least afford to lose.
 #
-# **Next.** The tools are yours now. `real.attention_map` takes other models by name, any `attend` that
-# you write will run inside them, and `views.explore` draws any weights that you hand it. When you next
-# read a claim about attention, predict what it implies, and then write the cell that could prove it
-# wrong.
+# **Next.** The tools are yours now. `real.attention_map` takes other models by name, any `attend`
+# that you write will run inside them, and `views.explore` draws any weights that you hand it. When
+# you next read a claim about attention, predict what it implies, and then write the cell that could
+# prove it wrong.
