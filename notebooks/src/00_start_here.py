@@ -18,6 +18,9 @@
 # A notebook is a column of cells. The first, the folded one marked *Set-up*, is selected when the
 # page opens. Press **Shift+Enter** to run it and move on. Keep going, from top to bottom. Until you
 # run a cell, what you see under it is the result that we saved.
+#
+# On a small screen, close the file browser with Ctrl+B (⌘B on a Mac). Pictures that do not fit side
+# by side are stacked, and then the one that we call *left* is on top.
 
 # %%
 import numpy as np
