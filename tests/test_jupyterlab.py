@@ -60,7 +60,7 @@ def test_lesson01_before_and_after_running(server, page):
     lab.run_all(page)
     live = page.locator(".widget-vbox").first
     live.locator(".noUi-handle").first.press("End")
-    expect(live).to_contain_text(f"trophy {softmax([6, -1, 1])[0]:.2f}")
+    expect(live).to_contain_text(f"trophy: {softmax([6, -1, 1])[0]:.2f}")
     page.get_by_text("It falls.", exact=True).click()
     expect(page.locator("details p", has_text="The budget is still one unit")).to_be_visible()
     page.get_by_role("link", name="softmax", exact=True).click()
