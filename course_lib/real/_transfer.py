@@ -23,10 +23,8 @@ def snapshot(repository: str, revision: str | None, files: list[str], megabytes:
 
     cache = Path(HF_HUB_CACHE, "models--" + repository.replace("/", "--"))
     request = json.dumps({"repo_id": repository, "revision": revision, "allow_patterns": files})
-    command, bars = (
-        [sys.executable, "-c", _CHILD, request],
-        subprocess.DEVNULL if kernel() else None,
-    )
+    command = [sys.executable, "-c", _CHILD, request]
+    bars = subprocess.DEVNULL if kernel() else None
     before = set(cache.glob("blobs/*.incomplete"))
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=bars) as child:
         try:

@@ -484,7 +484,7 @@ exercise("ending_loss").check(my_ending_loss)
 # %% [markdown]
 # GPT-2 and SmolLM2 are scored that way. BERT fills in blanks, so we give it *… because the [MASK]
 # was too large*, where `[MASK]` is its token for a blank, and compare its
-# [logits](glossary.md#logits) for the two nouns. Below, `puzzle.opening(noun)` is the text up to
+# [logits](glossary.md#logits) for the two nouns. In the folded cell, `puzzle.opening(noun)` is the text up to
 # the pronoun, with the noun in its place.
 
 # %% tags=["reveals"]

@@ -438,7 +438,7 @@ def carry_on(prompt, size, sinks):
 prompt = real.token_ids("gpt2", texts.passage("ferry"))[:128]
 broken, fluent = carry_on(prompt, size=32, sinks=0), carry_on(prompt, size=28, sinks=4)
 assert len(set(broken)) == 1 and len(set(fluent.split())) >= 7
-print("the prompt ends: …" + "".join(real.tokens("gpt2", prompt)[-32:]))
+print("prompt ends:   ", "".join(real.tokens("gpt2", prompt)).split(". ")[-1])
 print(f"window of 32:  {broken!r}\n4 sinks + 28:  {fluent!r}")
 
 # %% [markdown]
